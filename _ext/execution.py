@@ -29,6 +29,7 @@ def reread_every_page(app: Sphinx, env: BuildEnvironment, *_: set[str]) -> list[
 
 
 def setup(app: Sphinx) -> None:
-    os.environ["TQDM_DISABLE"] = "1"  # the kernels inherit it: no progress bars in the pages
+    # The kernels inherit these: no progress bars, and each figure drawn for a phone too.
+    os.environ.update(TQDM_DISABLE="1", SGDLIB_PHONE_FIGURES="1")
     app.connect("config-inited", key_cache_to_the_library)
     app.connect("env-get-outdated", reread_every_page)

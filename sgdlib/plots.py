@@ -9,6 +9,7 @@ The functions that draw take Matplotlib axes ``ax``, coordinates ``x`` and ``y``
 for the legend, or ``None``. Any other keyword, in ``style``, goes to Matplotlib.
 """
 
+import os
 import re
 from base64 import b64encode
 from html import escape
@@ -25,6 +26,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
+from ._support import phone
 from .checks import Estimate
 
 __all__ = ["exact", "figure", "optimum", "predicted", "shades", "show", "simulated"]
@@ -37,6 +39,7 @@ RIVAL = "#CC79A7"  # a competing method, or a claim that fails
 SECOND = "#E69F00"  # a second chain, term or competitor
 MUTED = "#8A8F98"  # θ*, level sets, guides
 THETA_STAR = r"$\theta^*$"
+_PHONE = "screen and (max-width: 540px)"
 
 mpl.rcParams.update(
     {
@@ -116,13 +119,22 @@ def show(fig: Figure, caption: str, alt: str) -> None:
     >>> plots.show(fig, "The line $y = x$.", alt="A rising straight line.")  # doctest: +ELLIPSIS
     {'text/html': '<figure ...
     """
+    data = _png(fig)
+    image = f'<img src="data:image/png;base64,{data}" alt="{escape(alt)}" style="width:100%">'
+    # The book's build asks for this. In a notebook it would only double the wait for a figure.
+    if os.environ.get("SGDLIB_PHONE_FIGURES"):
+        phone.rearrange(fig)
+        narrow = f'<source media="{_PHONE}" srcset="data:image/png;base64,{_png(fig)}">'
+        image = f"<picture>{narrow}{image}</picture>"
+    plt.close(fig)
+    _display_figure(image, caption, alt, {"image/png": data})
+
+
+def _png(fig: Figure) -> str:
     png = BytesIO()
     # The layout can push the titles of equal-aspect axes off the canvas, so crop to the ink.
     fig.savefig(png, format="png", dpi=190, facecolor="white", bbox_inches="tight", pad_inches=0.08)
-    plt.close(fig)
-    data = b64encode(png.getvalue()).decode()
-    image = f'<img src="data:image/png;base64,{data}" alt="{escape(alt)}" style="width:100%">'
-    _display_figure(image, caption, alt, {"image/png": data})
+    return b64encode(png.getvalue()).decode()
 
 
 def _styled(style: dict[str, Any], **defaults: Any) -> dict[str, Any]:
