@@ -1,10 +1,12 @@
 from base64 import b64decode
 from io import BytesIO
+from itertools import pairwise
 
 import matplotlib.pyplot as plt
 import pytest
 
 from sgdlib import plots
+from sgdlib._support import phone
 from sgdlib.checks import estimate
 
 
@@ -29,3 +31,61 @@ def test_nothing_is_cut_off_at_the_edge(monkeypatch):
     image = plt.imread(BytesIO(b64decode(shown["image/png"])))
     assert (image[[0, -1]] == 1).all() and (image[:, [0, -1]] == 1).all()
     assert len(image) > 190 * fig.get_figheight()
+
+
+def on_a_phone(fig):
+    fig.draw_without_rendering()
+    phone.rearrange(fig)
+    fig.draw_without_rendering()
+    plt.close(fig)
+    return [ax.get_position() for ax in fig.axes]
+
+
+def test_on_a_phone_panels_stack_and_each_gets_the_shared_axis():
+    fig, axes = plots.figure(3, sharey=True)
+    axes[0].set_ylabel("height")
+    boxes = on_a_phone(fig)
+    assert all(upper.y0 > lower.y1 for upper, lower in pairwise(boxes))
+    assert all(box.width > 0.75 for box in boxes)
+    assert all(ax.get_ylabel() == "height" and ax.get_yticklabels() for ax in axes)
+
+
+def test_on_a_phone_a_panel_with_no_title_stays_under_its_own_column():
+    fig, axes = plots.figure(2, 2)
+    for ax in axes[0]:
+        ax.set_title("A case")
+    tops = [box.y1 for box in on_a_phone(fig)]
+    assert tops[0] > tops[2] > tops[1] > tops[3]
+
+
+def test_on_a_phone_a_path_keeps_its_histogram_beside_it():
+    fig, _ = plots.figure(2, sharey=True, width_ratios=[3, 1])
+    path, histogram = on_a_phone(fig)
+    assert path.x1 < histogram.x0 and path.y0 == pytest.approx(histogram.y0)
+
+
+def test_on_a_phone_long_words_fit_and_none_is_lost():
+    fig, ax = plots.figure()
+    labels = [f"the curve that belongs to the case $k = {k}$" for k in range(4)]
+    for label in labels:
+        plots.simulated(ax, [0, 1], estimate([[0, 1], [2, 3]]), label)
+    title = "A title that is too long for a phone, $a + b + c + d + e = f$, and goes on"
+    ax.set_title(title)
+    ax.legend(ncols=2)
+    (box,) = on_a_phone(fig)
+    (legend,) = fig.legends
+    assert [text.get_text() for text in legend.get_texts()] == labels
+    assert legend.get_window_extent().y1 < box.y0 * fig.bbox.height
+    assert fig.get_tightbbox().width <= phone.WIDTH
+    assert ax.get_title("left").replace("\n", " ") == title
+    assert "$a + b + c + d + e = f$" in ax.get_title("left")
+
+
+@pytest.mark.parametrize(("setting", "n_pictures"), [("", 1), ("1", 2)])
+def test_the_phone_gets_a_picture_only_on_request(monkeypatch, setting, n_pictures):
+    shown = {}
+    monkeypatch.setattr(plots, "display", lambda bundle, raw: shown.update(bundle))
+    monkeypatch.setenv("SGDLIB_PHONE_FIGURES", setting)
+    plots.show(plots.figure(2)[0], "A caption.", alt="Two empty panels.")
+    assert shown["text/html"].count("data:image/png") == n_pictures
+    assert f'<img src="data:image/png;base64,{shown["image/png"]}"' in shown["text/html"]

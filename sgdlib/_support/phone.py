@@ -1,6 +1,7 @@
 """Lay a figure out again for a phone, where shrinking it would halve the size of every label."""
 
 import re
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import RendererAgg
@@ -101,7 +102,7 @@ def _gather_below(fig: Figure, legends: list[Legend]) -> None:
     """Replace the legends by one under the panels, with as many columns as fit."""
     # A legend's own key for error bars has lost its marker.
     originals = {each.get_label(): each for ax in fig.axes for each in ax.containers}
-    keys: dict[str, object] = {}
+    keys: dict[str, Any] = {}
     for legend in legends:
         for handle, text in zip(legend.legend_handles, legend.get_texts()):
             keys[text.get_text()] = originals.get(text.get_text(), handle)
