@@ -61,11 +61,15 @@ export class Controls {
 
   /** Put the handles where the panels, which may have moved, now show their positions. */
   placeHandles() {
-    const put = (handle, [x, y]) => handle.style.setProperty("translate", `${x.toFixed(1)}px ${y.toFixed(1)}px`);
+    // As shares of the picture, which a printer scales without asking for it to be drawn again.
+    const put = (handle, plot, at) => {
+      const [x, y] = plot.toPixels(at);
+      Object.assign(handle.style, { left: `${(100 * x) / plot.width}%`, top: `${(100 * y) / plot.height}%` });
+    };
     const { points, loss, start } = this.settings;
-    put(this.startHandle, this.panels.cloud.toPixels(start));
+    put(this.startHandle, this.panels.cloud, start);
     for (const [i, point] of points.entries()) {
-      put(this.pointHandles[i], this.panels.data.toPixels(DataPanel.place(point, loss)));
+      put(this.pointHandles[i], this.panels.data, DataPanel.place(point, loss));
     }
   }
 

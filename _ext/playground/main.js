@@ -7,6 +7,8 @@ import { conflict, format, largestBatch, parse } from "playground/settings";
 import { figure, verdict } from "playground/words";
 
 const GRADIENTS_IN_A_STILL = 3000;
+const STEPS_TO_SEE_A_BIAS = 30_000;
+const STEPS_IN_A_SLICE = 200;
 
 const root = document.getElementById("sgd-playground");
 const find = (selector) => root.querySelector(selector);
@@ -74,6 +76,18 @@ function begin(settings, earlier) {
 function showStill() {
   if (!prefersStills || playing) return;
   run.skip(GRADIENTS_IN_A_STILL / run.settings.batch);
+  draw(1);
+  if (run.predicted.centres.length) lengthenStill(run);
+}
+
+/** A bias takes long to stand out. Go on unseen, in slices, unless the reader does something else. */
+async function lengthenStill(still) {
+  while (still.steps < STEPS_TO_SEE_A_BIAS && !still.diverged) {
+    const { steps } = still;
+    await new Promise((resume) => setTimeout(resume));
+    if (run !== still || run.steps !== steps || playing) return;
+    still.skip(STEPS_IN_A_SLICE);
+  }
   draw(1);
 }
 

@@ -52,7 +52,7 @@ export class CloudPanel extends Plot {
     const star = problem.minimizer;
     const distance = Math.hypot(settings.start[0] - star[0], settings.start[1] - star[1]);
     const reach = cloud.width < 5 ? 1.5 * cloud.width : 7.5;
-    return enclosing([[star, Math.max(0.8, 0.35 * distance, reach)], [settings.start, Math.max(0.45, 0.22 * distance)]]);
+    return enclosing([[star, Math.max(0.8, 0.35 * distance, reach)], [settings.start, Math.max(0.55, 0.25 * distance)]]);
   }
 
   draw(run, closeUp) {

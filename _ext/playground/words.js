@@ -1,7 +1,7 @@
 // What the page says about a run: which predictions hold, and why a run diverges.
 
 export function figure(value) {
-  if (!(value < 1e12)) return "diverged";
+  if (!(value < 1e6)) return "over 10⁶";
   if (value < 1e-6) return "0";
   return Number(value.toPrecision(2)).toLocaleString("en", { maximumFractionDigits: 7 });
 }

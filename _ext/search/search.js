@@ -58,16 +58,18 @@ function typeset(text, query) {
 }
 
 function showResults({ entries, titles }, asked) {
+  const query = wordsOf(asked).map(stem);
   // Equations and results are numbered apart. Brackets ask for an equation, but (A.4) is an assumption.
-  const query = wordsOf(asked.replace(/^\((?!A\.[1-8])(?=\w+\.)/i, "equation ")).map(stem);
+  const label = wordsOf(asked.replace(/^\((?!A\.[1-8])(?=\w+\.)/i, "equation ")).map(stem);
   const ranked = (query.length ? entries : [])
-    .map((entry) => ({ ...entry, score: score(entry, query, asked) }))
+    .map((entry) => ({ ...entry, score: score(entry, entry.kind === "numbered" ? label : query, asked) }))
     .filter((entry) => entry.score)
     .sort((a, b) => b.score - a.score);
   const results = ranked.filter((entry, i) => ranked.findIndex(({ url }) => url === entry.url) === i);
   for (const entry of results.slice(0, MOST_RESULTS)) {
     const link = element("a", { href: entry.url }, ...typeset(entry.title, []));
-    const page = element("small", {}, ...typeset(titles[entry.url.split("#")[0]], []));
+    const chapter = titles[entry.url.split("#")[0]];
+    const page = element("small", {}, ...typeset(chapter === entry.title ? "" : chapter, []));
     const context = element("p", { className: "context" }, ...typeset(snippet(entry, query), query));
     document.querySelector("ul.search").append(element("li", {}, link, page, context));
   }
