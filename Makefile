@@ -4,7 +4,7 @@ READY := .venv/.installed
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export TQDM_DISABLE := 1
 
-.PHONY: book lab report sheets test lint unit notebooks pages bench mutants seeds clean
+.PHONY: book lab report sheets test lint unit notebooks pages firefox bench mutants seeds clean
 
 book: $(READY)
 	.venv/bin/jupyter-book build . --warningiserror --nitpick --keep-going
@@ -47,6 +47,12 @@ notebooks: $(READY)
 pages: book
 	bash tools/ensure_chromium.sh
 	.venv/bin/pytest -n 2 --dist loadgroup tests/book
+	bash tools/ensure_firefox.sh
+	.venv/bin/pytest -n 2 --dist loadgroup tests/book --firefox -m sample
+
+firefox: book
+	bash tools/ensure_firefox.sh
+	.venv/bin/pytest -n 2 --dist loadgroup tests/book --firefox --ignore tests/book/test_lab.py
 
 bench: $(READY)
 	.venv/bin/pip install --quiet -e ".[bench]"

@@ -99,6 +99,16 @@ window.audits = (() => {
       });
     },
 
+    /** A moving figure fits under the book's bar with its controls, and not by crushing its plots. */
+    height() {
+      const room = innerHeight - document.querySelector(".bd-header-article").offsetHeight;
+      return all("iframe.sgd-sliders").flatMap(({ offsetHeight, contentDocument, title }) => {
+        const plot = contentDocument.querySelector(".plot").offsetHeight;
+        const fits = offsetHeight <= room && plot >= 165;
+        return fits ? [] : [`${offsetHeight} px high in ${room}, with plots of ${plot}: ${title}`];
+      });
+    },
+
     legibility() {
       const roots = all(".sgd-check, figcaption, blockquote, details > summary, .cell_output table");
       const faint = roots

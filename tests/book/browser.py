@@ -1,9 +1,10 @@
-"""Find Chromium and the built book, and open a page with the network cut off.
+"""Find a browser and the built book, and open a page with the network cut off.
 
-Run as a script, it prints where Chromium is, or exits with 1.
+Run as a script, it prints where Chromium is, or exits with 1. The argument "firefox" asks for that.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,7 @@ ROOT = Path(__file__).parents[2]
 HTML = Path(os.environ.get("BOOK_HTML") or ROOT / "_build/html").resolve()
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 390, "height": 844}
+SHORT_PHONE = {"width": 390, "height": 720}  # what the browser's own bars leave of that screen
 # Left alone, Chromium calls its maker's servers at every start.
 FLAGS = [
     "--disable-background-networking",
@@ -30,6 +32,14 @@ FLAGS = [
     "--disable-sync",
     "--no-first-run",
 ]
+FIREFOX_PREFERENCES: dict[str, str | float | bool] = {
+    # So does Firefox, but not without a way to look up their names.
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "security.fileuri.strict_origin_policy": True,  # as for a reader: Playwright would relax it
+    "ui.prefersReducedMotion": 1,  # its driver cannot ask for this page by page
+}
+OLDEST_FIREFOX = 153  # that was tried: Playwright needs recent commands of WebDriver BiDi
 
 
 def page_names() -> list[str]:
@@ -50,6 +60,18 @@ def find_chromium(playwright: Playwright) -> str | None:
     for path in filter(None, map(shutil.which, [setting] if setting else usual)):
         # Ubuntu's chromium-browser may be a stub that only asks for a snap.
         if subprocess.run([path, "--version"], capture_output=True).returncode == 0:
+            return path
+    return None
+
+
+def find_firefox() -> str | None:
+    """The program that FIREFOX names if it is set, else one on PATH, if it is recent enough."""
+    # A snap cannot see the profile that Playwright writes to the temporary folder.
+    usual = ["firefox-esr"] if Path("/snap/firefox").exists() else ["firefox-esr", "firefox"]
+    setting = os.environ.get("FIREFOX")
+    for path in filter(None, map(shutil.which, [setting] if setting else usual)):
+        answer = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
+        if (version := re.search(r"Firefox (\d+)", answer)) and int(version[1]) >= OLDEST_FIREFOX:
             return path
     return None
 
@@ -89,6 +111,14 @@ class Visit:
         self.page.set_viewport_size(size)
         self.settle()
 
+    def set_theme(self, theme: str) -> None:
+        """Press the page's own button, which goes round three modes, until the theme is this."""
+        for _ in range(3):
+            if self.page.locator("html").get_attribute("data-theme") == theme:
+                return
+            self.page.locator(".theme-switch-button").first.dispatch_event("click")
+        raise AssertionError(f"the button never gives the {theme} theme")
+
     def settle(self) -> None:
         """Wait for the fonts, the mathematics, the theme's transitions and the moving figures."""
         self.page.evaluate("audits.settled()")
@@ -122,6 +152,6 @@ def visit(browser: Browser, name: str, **options: Any) -> Iterator[Visit]:
 
 if __name__ == "__main__":
     with sync_playwright() as driver:
-        found = find_chromium(driver)
+        found = find_firefox() if sys.argv[1:] == ["firefox"] else find_chromium(driver)
     print(found or "")
     sys.exit(found is None)

@@ -1,30 +1,59 @@
 import os
 
 import pytest
-from browser import FLAGS, find_chromium
+from browser import FIREFOX_PREFERENCES, FLAGS, find_chromium, find_firefox
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=120_000)
 
-NO_CHROMIUM = (
-    "NO CHROMIUM: THE BOOK WAS NOT TESTED IN A BROWSER. Run `bash tools/ensure_chromium.sh`, "
-    "or set CHROMIUM to the path of a Chromium or Chrome that works."
-)
+NOT_TESTED = "THE BOOK WAS NOT TESTED IN"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--firefox", action="store_true", help="use Firefox instead of Chromium")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "chromium_only(what): needs what Firefox's driver lacks")
+    config.addinivalue_line("markers", "sample: one of the tests that `make test` runs in Firefox")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if config.getoption("firefox", False) and (
+            mark := item.get_closest_marker("chromium_only")
+        ):
+            item.add_marker(pytest.mark.skip(f"only Chromium's driver offers {mark.args[0]}"))
+
+
+def require(name, path):
+    if path is None:
+        message = f"{NOT_TESTED} {name.upper()}. Run `bash tools/ensure_{name}.sh` to find one."
+        if os.environ.get("CI"):
+            pytest.fail(message, pytrace=False)
+        pytest.skip(message)
+    return path
 
 
 @pytest.fixture(scope="session")
-def chromium():
+def browser(pytestconfig):
     with sync_playwright() as playwright:
-        path = find_chromium(playwright)
-        if path is None and os.environ.get("CI"):
-            pytest.fail(NO_CHROMIUM, pytrace=False)
-        if path is None:
-            pytest.skip(NO_CHROMIUM)
-        with playwright.chromium.launch(executable_path=path, args=FLAGS) as browser:
-            yield browser
+        if pytestconfig.getoption("firefox", False):
+            launched = playwright.firefox.launch(
+                channel="moz-firefox",  # an ordinary Firefox, driven over WebDriver BiDi
+                executable_path=require("firefox", find_firefox()),
+                firefox_user_prefs=FIREFOX_PREFERENCES,
+            )
+        else:
+            path = require("chromium", find_chromium(playwright))
+            launched = playwright.chromium.launch(executable_path=path, args=FLAGS)
+        with launched:
+            yield launched
 
 
 def pytest_terminal_summary(terminalreporter):
-    if any(NO_CHROMIUM in str(r.longrepr) for r in terminalreporter.stats.get("skipped", [])):
-        terminalreporter.section("browser tests skipped", sep="!", red=True, bold=True)
-        terminalreporter.line(NO_CHROMIUM, red=True, bold=True)
+    reasons = {report.longrepr[-1] for report in terminalreporter.stats.get("skipped", [])}
+    for reason in reasons:
+        if NOT_TESTED in reason:
+            terminalreporter.section("browser tests skipped", sep="!", red=True, bold=True)
+            terminalreporter.line(reason, red=True, bold=True)

@@ -1,6 +1,6 @@
 """The built book in a real browser, from file:// and with no network.
 
-BOOK_HTML names another build than _build/html, and CHROMIUM another browser.
+BOOK_HTML names another build than _build/html, and CHROMIUM or FIREFOX another browser.
 """
 
 import os
@@ -16,13 +16,15 @@ from urllib.request import url2pathname
 import nbformat
 import numpy as np
 import pytest
-from browser import DESKTOP, HTML, PHONE, page_names, swipe, visit
+from browser import DESKTOP, HTML, PHONE, SHORT_PHONE, page_names, swipe, visit
 from matplotlib.image import imread
 from playwright.sync_api import expect
 
 LANDING = "chapters/index"
 CHAPTER = "chapters/2b-stationary-distribution"
 MOVING = "iframe.sgd-sliders"
+STATIC = "article figure img:not(.sgd-still img)"
+SAMPLE = [LANDING, CHAPTER, "chapters/playground"]
 
 
 @cache
@@ -68,14 +70,16 @@ def drag(page, slider, to):
     swipe(page, *((box["x"] + 12 + at * (box["width"] - 24), y) for at in (start, to)))
 
 
-# The group keeps a page's tests in one worker, where they share a visit.
-PAGES = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in page_names()]
+def marked(name):
+    # The group keeps a page's tests in one worker, where they share a visit.
+    marks = [pytest.mark.xdist_group(name)] + ([pytest.mark.sample] if name in SAMPLE else [])
+    return pytest.param(name, marks=marks, id=Path(name).name)
 
 
-@pytest.fixture(scope="class", params=PAGES, ids=lambda name: Path(name).name)
-def shared_visit(chromium, request):
+@pytest.fixture(scope="class", params=[marked(name) for name in page_names()])
+def shared_visit(browser, request):
     """One visit serves all the tests of a page, since typesetting it is the slow part."""
-    with visit(chromium, request.param) as result:
+    with visit(browser, request.param) as result:
         result.unfold()
         result.settle()
         result.faults_on_loading = result.take_faults()
@@ -85,7 +89,7 @@ def shared_visit(chromium, request):
 @pytest.fixture
 def opened(shared_visit):
     """Each test starts from the same screen, and answers for the errors and requests it causes."""
-    shared_visit.page.emulate_media(color_scheme="light")
+    shared_visit.set_theme("light")
     shared_visit.resize(DESKTOP)
     yield shared_visit
     assert shared_visit.take_faults() == []
@@ -108,12 +112,11 @@ class TestEveryPage:
 
     @pytest.mark.parametrize("theme", ["dark", "light"])
     def test_figures_and_checks_are_legible(self, opened, theme):
-        opened.page.emulate_media(color_scheme=theme)
-        expect(opened.page.locator("html")).to_have_attribute("data-theme", theme)
+        opened.set_theme(theme)
         opened.settle()
         assert opened.audit("legibility") == []
         # Screenshots are slow, and the figures of one kind share their styles.
-        for kind in ("article figure > img", MOVING):
+        for kind in (STATIC, MOVING):
             for element in opened.page.locator(kind).all()[:1]:
                 assert ink_contrast(element) >= 4.5
 
@@ -144,12 +147,18 @@ class TestEveryPage:
                 assert len(seen) > 1, "the picture does not follow this control"
 
     def test_fits_a_phone(self, opened):
-        opened.resize(PHONE)
+        opened.resize(SHORT_PHONE)
         assert opened.audit("width") == []
         assert opened.audit("frames") == []
 
+    def test_moving_figures_fit_the_screen_of_a_phone(self, opened):
+        if figures(opened.page):  # laying out a long page again is slow
+            opened.resize(SHORT_PHONE)
+        assert opened.audit("height") == []
+
+    @pytest.mark.chromium_only("a moving finger")
     def test_controls_work_by_touch(self, opened):
-        opened.resize(PHONE)
+        opened.resize(SHORT_PHONE)
         for figure in figures(opened.page):
             for slider in figure.get_by_role("slider").all():
                 start, last = slider.input_value(), slider.get_attribute("max")
@@ -167,22 +176,23 @@ class TestEveryPage:
                 switch.tap()
 
 
-def test_five_figures_move(chromium):
+def test_five_figures_move(browser):
     pages = [(HTML / f"{name}.html").read_text("utf8") for name in page_names()]
     assert sum(page.count('<iframe class="sgd-sliders"') for page in pages) >= 5
 
 
 @pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
-def test_the_first_screen_holds_the_picture_and_its_step_size(chromium, size):
-    with visit(chromium, LANDING, viewport=size) as landing:
+def test_the_first_screen_holds_the_picture_and_its_step_size(browser, size):
+    with visit(browser, LANDING, viewport=size) as landing:
         figure = figures(landing.page)[0]
         for part in [*figure.locator(".plot").all(), figure.get_by_label("step size γ")]:
             box = part.bounding_box()
             assert 0 < box["y"] < box["y"] + box["height"] <= size["height"]
 
 
-def test_the_film_plays_in_view_and_waits_out_of_it(chromium):
-    with visit(chromium, LANDING, reduced_motion="no-preference") as landing:
+@pytest.mark.chromium_only("a choice of motion for each page")
+def test_the_film_plays_in_view_and_waits_out_of_it(browser):
+    with visit(browser, LANDING, reduced_motion="no-preference") as landing:
         figure = figures(landing.page)[0]
         button, time = figure.get_by_role("button"), figure.get_by_label("steps k")
         expect(button).to_have_accessible_name("Pause")
@@ -194,8 +204,8 @@ def test_the_film_plays_in_view_and_waits_out_of_it(chromium):
         expect(button).to_have_accessible_name("Play")
 
 
-def test_with_reduced_motion_the_film_waits_for_its_button(chromium):
-    with visit(chromium, LANDING) as landing:
+def test_with_reduced_motion_the_film_waits_for_its_button(browser):
+    with visit(browser, LANDING) as landing:
         figure = figures(landing.page)[0]
         button, time = figure.get_by_role("button"), figure.get_by_label("steps k")
         assert time.input_value() == time.get_attribute("max")
@@ -207,8 +217,9 @@ def test_with_reduced_motion_the_film_waits_for_its_button(chromium):
         assert time.input_value() == paused != time.get_attribute("max")
 
 
-def test_search_finds_a_chapter(chromium):
-    with visit(chromium, LANDING) as landing:
+@pytest.mark.sample
+def test_search_finds_a_chapter(browser):
+    with visit(browser, LANDING) as landing:
         page = landing.page
         page.get_by_role("button", name="Search").first.click()
         page.locator("input[type=search]:visible").fill("coupling")
@@ -219,8 +230,8 @@ def test_search_finds_a_chapter(chromium):
         assert landing.errors == landing.external == []
 
 
-def test_the_menu_works_on_a_phone(chromium):
-    with visit(chromium, LANDING, viewport=PHONE, is_mobile=True) as landing:
+def test_the_menu_works_on_a_phone(browser):
+    with visit(browser, LANDING, viewport=PHONE, is_mobile=True) as landing:
         link = landing.page.locator(f".bd-docs-nav a[href*='{Path(CHAPTER).name}']")
         expect(link).not_to_be_in_viewport()
         landing.page.locator(".primary-toggle:visible").tap()
@@ -228,8 +239,8 @@ def test_the_menu_works_on_a_phone(chromium):
         landing.page.wait_for_url(f"**/{CHAPTER}.html")
 
 
-def test_solutions_are_folded_until_asked_for(chromium):
-    with visit(chromium, CHAPTER) as chapter:
+def test_solutions_are_folded_until_asked_for(browser):
+    with visit(browser, CHAPTER) as chapter:
         solutions = chapter.page.locator("details.solution").all()
         assert solutions
         for solution in solutions:
@@ -241,8 +252,8 @@ def test_solutions_are_folded_until_asked_for(chromium):
             expect(text).to_be_hidden()
 
 
-def test_a_downloaded_notebook_runs_on_its_own(chromium, tmp_path):
-    with visit(chromium, CHAPTER) as chapter:
+def test_a_downloaded_notebook_runs_on_its_own(browser, tmp_path):
+    with visit(browser, CHAPTER) as chapter:
         chapter.page.get_by_label("Download this page").click()
         with chapter.page.expect_download() as download:
             chapter.page.get_by_role("button", name=".ipynb").click()

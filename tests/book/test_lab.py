@@ -48,11 +48,11 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def page(chromium, folder):
+def page(browser, folder):
     """JupyterLab, once the chapter has been run and saved."""
     with (
         serve(folder, home=folder.parent) as (url, token),
-        chromium.new_context(viewport=DESKTOP, reduced_motion="reduce") as context,
+        browser.new_context(viewport=DESKTOP, reduced_motion="reduce") as context,
     ):
         context.set_default_timeout(300_000)
         context.route(lambda address: not address.startswith(url), lambda route: route.abort())

@@ -9,6 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 CHAPTER = "chapters/2b-stationary-distribution"
+TABLE = ".pst-scrollable-table-container"
 EXTRAPOLATION = "3a-richardson-romberg.html#a-line-through-two-points"
 FIRST_RESULTS = {
     "Richardson": EXTRAPOLATION,
@@ -21,13 +22,14 @@ FIRST_RESULTS = {
 
 
 @pytest.fixture(scope="module")
-def chapter(chromium):
-    with visit(chromium, CHAPTER, viewport=PHONE, color_scheme="dark") as opened:
+def chapter(browser):
+    with visit(browser, CHAPTER, viewport=PHONE, color_scheme="dark") as opened:
         yield opened
 
 
-def test_search_puts_first_the_place_that_teaches(chromium):
-    with visit(chromium, "search") as search:
+@pytest.mark.sample
+def test_search_puts_first_the_place_that_teaches(browser):
+    with visit(browser, "search") as search:
         results = search.page.locator("#search-results li")
         for query, place in FIRST_RESULTS.items():
             search.page.goto(f"{(HTML / 'search.html').as_uri()}?q={query}")
@@ -51,6 +53,20 @@ def test_the_contents_close_after_a_tap(chapter):
     expect(page.locator(f"{section} > h2")).to_be_in_viewport()
 
 
+def test_a_citation_lands_on_its_entry_and_marks_it(browser):
+    with visit(browser, CHAPTER, viewport=PHONE) as opened:
+        page = opened.page
+        citation = page.locator("article a[href*='references.html#']:visible").first
+        name = citation.get_attribute("href").partition("#")[2]
+        citation.click()
+        entry = page.locator(f"p:has(> [id='{name}'])")
+        expect(entry).to_be_in_viewport(ratio=1)
+        expect(entry).to_have_css("outline-style", "solid")
+        bar = page.locator(".bd-header-article")
+        assert entry.bounding_box()["y"] >= bar.bounding_box()["height"]
+
+
+@pytest.mark.chromium_only("print styles on the screen")
 def test_paper_gets_dark_ink_and_no_empty_boxes(chapter):
     page = chapter.page
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
@@ -66,10 +82,10 @@ def test_paper_gets_dark_ink_and_no_empty_boxes(chapter):
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
 
 
-@pytest.mark.parametrize("box", ["div.math mjx-container", ".pst-scrollable-table-container"])
-def test_a_box_has_a_shadow_only_if_it_scrolls(chromium, box):
-    name = CHAPTER if "math" in box else "chapters/glossary"
-    with visit(chromium, name, viewport={"width": 700, "height": 800}) as opened:
+@pytest.mark.parametrize("box", ["div.math mjx-container", "pre", TABLE])
+def test_a_box_has_a_shadow_only_if_it_scrolls(browser, box):
+    name = "chapters/glossary" if box == TABLE else CHAPTER
+    with visit(browser, name, viewport={"width": 700, "height": 800}) as opened:
         scroller = opened.page.locator(f"article {box}:visible").first
 
         def edge(content_width):
@@ -80,9 +96,12 @@ def test_a_box_has_a_shadow_only_if_it_scrolls(chromium, box):
         assert edge("2000px") < edge("100px") - 20
 
 
-def test_an_example_is_copied_as_code_that_runs(chromium):
-    with visit(chromium, "chapters/api", permissions=["clipboard-read"]) as api:
-        api.page.locator("dt[id='sgdlib.checks.estimate'] + dd .copybtn").click()
+@pytest.mark.chromium_only("leave to read the clipboard")
+def test_an_example_is_copied_as_code_that_runs(browser):
+    with visit(browser, "chapters/api", permissions=["clipboard-read"]) as api:
+        button = api.page.locator("dt[id='sgdlib.checks.estimate'] + dd .copybtn")
+        expect(button).not_to_have_css("opacity", "0")  # a finger cannot hover
+        button.tap()
         names = {}
         exec(api.page.evaluate("navigator.clipboard.readText()"), names)
         assert names["result"].value == 3

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from browser import swipe
+from browser import SHORT_PHONE, swipe
 from playwright.sync_api import expect
 
 from sgdlib import plots, sliders
@@ -18,9 +18,8 @@ RED_PIXELS = """(canvas) => {
 
 
 @pytest.fixture
-def page(chromium):
-    phone = {"width": 390, "height": 720}
-    with chromium.new_context(viewport=phone, has_touch=True, is_mobile=True) as context:
+def page(browser):
+    with browser.new_context(viewport=SHORT_PHONE, has_touch=True, is_mobile=True) as context:
         yield context.new_page()
 
 
@@ -77,6 +76,7 @@ def test_a_note_names_a_layer_that_cannot_be_seen(show, kind):
         expect(figure.locator(".note")).to_have_text(note)
 
 
+@pytest.mark.chromium_only("a moving finger")
 def test_a_finger_moves_a_slider_by_tap_or_drag_but_not_by_scrolling(show, page):
     slider = show([Slider("k", range(11))], square()).get_by_role("slider")
     box = slider.bounding_box()
@@ -99,6 +99,7 @@ def test_two_panels_and_three_controls_fit_under_the_header_of_a_phone(show, pag
     assert 600 < page.locator("iframe").bounding_box()["height"] <= 720 - 60
 
 
+@pytest.mark.chromium_only("print styles on the screen")
 def test_the_still_replaces_the_player_on_paper_only(show, page):
     show([Toggle("b")], square())
     parts = [page.locator(part) for part in ("iframe", ".sgd-still img", ".sgd-still strong")]

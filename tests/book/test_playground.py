@@ -78,8 +78,8 @@ def picture(page, panel):
 
 
 @pytest.fixture(scope="module")
-def shared_visit(chromium):
-    with visit(chromium, PAGE) as result:
+def shared_visit(browser):
+    with visit(browser, PAGE) as result:
         yield result
 
 
@@ -182,6 +182,7 @@ class TestMathematics:
             assert colour == getattr(plots, name)
 
 
+@pytest.mark.sample
 class TestPresets:
     """Each preset shows what its caption says."""
 
@@ -234,6 +235,7 @@ class TestPresets:
         assert (seen["exact"], seen["spread"], seen["centres"]) == (None, None, [])
         expect(page.locator(".verdict")).to_contain_text(re.compile(f"overshoot.*{limit:.3f}"))
         assert not re.search("NaN|Infinity|undefined", page.inner_text("#sgd-playground"))
+        expect(page.locator(".miss-cloud")).to_have_text("over 10⁶")
         page.get_by_role("slider", name="Batch size").press("End")
         assert compute(page, "return run.cloud.miss") < 1
 
@@ -286,6 +288,7 @@ class TestAddress:
         assert shown(fresh)["batch"] == 4
         expect(fresh.locator(".notice")).to_be_empty()
 
+    @pytest.mark.chromium_only("leave to read the clipboard")
     def test_copy_link_copies_the_address_of_what_is_shown(self, fresh):
         fresh.context.grant_permissions(["clipboard-read", "clipboard-write"])
         fresh.get_by_label("sticky").check()
@@ -323,6 +326,7 @@ class TestAddress:
         expect(fresh.locator(".notice *")).to_have_count(0)
 
 
+@pytest.mark.sample
 class TestHands:
     def test_the_keyboard_reaches_and_moves_everything(self, fresh):
         page, before = fresh, shown(fresh)
@@ -340,6 +344,17 @@ class TestHands:
         for control in page.locator("#sgd-playground :is(input, button)").all():
             expect(control).to_have_accessible_name(re.compile(r"\w"))
 
+    def test_the_mouse_drags_a_point(self, fresh):
+        point, before = fresh.locator(".handle.point").first, shown(fresh)
+        at = centre_of(point)
+        fresh.mouse.move(*at)
+        fresh.mouse.down()
+        fresh.mouse.move(*(at + [20, -40]), steps=3)
+        fresh.mouse.up()
+        expect(fresh).to_have_url(re.compile("points="))
+        np.testing.assert_allclose(centre_of(point)[0], at[0] + 20, atol=2)
+        assert shown(fresh)["points"][0][1] > before["points"][0][1]
+
     def test_one_press_flips_a_label(self, page):
         go(page, "preset=bias")
         point = page.locator(".handle.point").first
@@ -356,11 +371,10 @@ class TestHands:
         expect(page.get_by_role("slider", name="Batch size")).to_be_disabled()
         assert shown(page)["batch"] == 1
 
-    def test_the_pictures_follow_the_theme(self, fresh):
+    def test_the_pictures_follow_the_theme(self, fresh, shared_visit):
         light = picture(fresh, "cloud")
         for theme in ("dark", "light"):
-            fresh.emulate_media(color_scheme=theme)
-            expect(fresh.locator("html")).to_have_attribute("data-theme", theme)
+            shared_visit.set_theme(theme)
             assert (picture(fresh, "cloud") == light) == (theme == "light")
 
     def test_with_reduced_motion_it_waits_for_its_buttons(self, fresh):
@@ -370,8 +384,35 @@ class TestHands:
         expect(fresh.locator(".count")).to_have_text("step 1")
         expect(fresh.get_by_role("button", name="Play")).to_be_visible()
 
-    def test_on_a_phone_it_plays_at_once_and_follows_a_finger(self, chromium):
-        with visit(chromium, PAGE, viewport=PHONE, reduced_motion="no-preference") as opened:
+    def test_the_still_of_a_bias_goes_on_until_the_bias_shows(self, page):
+        go(page, "preset=bias")
+        expect(page.locator(".count")).to_have_text("step 30,000")
+
+    @pytest.mark.chromium_only("print styles on the screen")
+    def test_on_paper_the_pictures_keep_their_shape_and_their_points(self, fresh):
+        # Real printing does not let the page draw again, and nor does this copy of the figure.
+        copy = "(e) => e.after(Object.assign(e.cloneNode(true), { title: 'copy' }))"
+        fresh.locator("#sgd-playground").evaluate(copy)
+        figure = fresh.get_by_title("copy", exact=True)
+
+        def proportions():
+            plot = figure.locator(".cloud canvas").bounding_box()
+            start = figure.locator(".start").bounding_box()
+            left = start["x"] + start["width"] / 2 - plot["x"]
+            top = start["y"] + start["height"] / 2 - plot["y"]
+            return np.array([left, top, plot["height"]]) / plot["width"]
+
+        on_screen = proportions()
+        fresh.emulate_media(media="print")
+        figure.evaluate("(e) => e.style.width = '600px'")
+        on_paper = proportions()
+        figure.evaluate("(e) => e.remove()")
+        fresh.emulate_media(media="screen")
+        np.testing.assert_allclose(on_paper, on_screen, atol=0.01)
+
+    @pytest.mark.chromium_only("a moving finger")
+    def test_on_a_phone_it_plays_at_once_and_follows_a_finger(self, browser):
+        with visit(browser, PAGE, viewport=PHONE, reduced_motion="no-preference") as opened:
             page, before = opened.page, shown(opened.page)
             step = page.get_by_role("slider", name="Step size")
             for element in (*page.locator("canvas").all(), step):
