@@ -89,3 +89,15 @@ def test_the_phone_gets_a_picture_only_on_request(monkeypatch, setting, n_pictur
     plots.show(plots.figure(2)[0], "A caption.", alt="Two empty panels.")
     assert shown["text/html"].count("data:image/png") == n_pictures
     assert f'<img src="data:image/png;base64,{shown["image/png"]}"' in shown["text/html"]
+
+
+def test_on_a_phone_panels_of_equal_aspect_keep_it_and_are_no_closer_than_others():
+    gaps = {}
+    for aspect in ("auto", "equal"):
+        fig, (upper, lower) = plots.figure(2, height=3)
+        for ax in (upper, lower):
+            ax.set(title="Title", xlabel="x", xlim=(0, 1), ylim=(0, 0.7), aspect=aspect)
+        on_a_phone(fig)
+        gaps[aspect] = upper.get_tightbbox().y0 - lower.get_tightbbox().y1
+    assert gaps["equal"] > 0.9 * gaps["auto"]
+    assert upper.bbox.height / upper.bbox.width == pytest.approx(0.7)

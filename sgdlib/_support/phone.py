@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.text import Text
 
@@ -35,14 +36,26 @@ def rearrange(fig: Figure) -> None:
             if isinstance(child, Text) and child.get_text() == ax.get_title("left"):
                 _wrap(child, room)
         _wrap(ax.xaxis.label, PANEL_WIDTH)
-    # Only a layout can tell how much of the height the words take.
-    fig.draw_without_rendering()
-    taken = sum(_size(ax, whole_slot=True)[1] for ax in panels[::columns])
-    fig.set_figheight(fig.get_figheight() + height - taken)
+    _lay_out(fig, panels, one_per_row=panels[::columns], height=height)
 
 
-def _size(ax: Axes, whole_slot: bool = False) -> tuple[float, float]:
-    box = ax.get_position(original=whole_slot).transformed(ax.figure.transSubfigure)
+def _lay_out(fig: Figure, panels: list[Axes], one_per_row: list[Axes], height: float) -> None:
+    """Size the figure so that its rows' heights add up to ``height``, and fix the layout."""
+    # Around a panel of fixed aspect, Matplotlib leaves too little room for the words.
+    aspects = [ax.get_aspect() for ax in panels]
+    for ax in panels:
+        ax.set_aspect("auto")
+    layout = ConstrainedLayoutEngine()
+    layout.execute(fig)  # to learn how much of the height the words take
+    fig.set_figheight(fig.get_figheight() + height - sum(_size(ax)[1] for ax in one_per_row))
+    layout.execute(fig)
+    fig.set_layout_engine("none")
+    for ax, aspect in zip(panels, aspects):
+        ax.set_aspect(aspect)
+
+
+def _size(ax: Axes) -> tuple[float, float]:
+    box = ax.get_position().transformed(ax.figure.transSubfigure)
     return box.width / ax.figure.dpi, box.height / ax.figure.dpi
 
 
