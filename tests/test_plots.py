@@ -96,7 +96,8 @@ def test_on_a_phone_panels_of_equal_aspect_keep_it_and_are_no_closer_than_others
     for aspect in ("auto", "equal"):
         fig, (upper, lower) = plots.figure(2, height=3)
         for ax in (upper, lower):
-            ax.set(title="Title", xlabel="x", xlim=(0, 1), ylim=(0, 0.7), aspect=aspect)
+            ax.set(title="Title", xlabel="x", ylabel="y", aspect=aspect)
+            ax.set(xlim=(-0.004, 0.004), ylim=(-0.0028, 0.0028))  # long tick labels
         on_a_phone(fig)
         gaps[aspect] = upper.get_tightbbox().y0 - lower.get_tightbbox().y1
     assert gaps["equal"] > 0.9 * gaps["auto"]

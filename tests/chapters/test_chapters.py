@@ -95,6 +95,13 @@ def test_a_formula_in_a_box_stays_on_one_line(chapter):
 
 
 @each_chapter
+def test_no_panel_is_called_left_or_right(chapter):
+    """On a phone the panels stack."""
+    text = "\n".join(cell.source for cell in nbformat.read(chapter, 4).cells)
+    assert re.findall(r"\b(?:Left|Right)[:,]|\b(?:left|right)(?:-hand)? panel", text) == []
+
+
+@each_chapter
 def test_a_name_that_cells_share_is_bound_once(chapter):
     assert rebound_names(nbformat.read(chapter, 4)) == []
 
