@@ -4,10 +4,16 @@ READY := .venv/.installed
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export TQDM_DISABLE := 1
 
-.PHONY: book lab report sheets test lint unit notebooks pages firefox bench mutants seeds clean
+.PHONY: book pdf lab report sheets test lint unit notebooks pages firefox paper
+.PHONY: bench mutants seeds clean
 
 book: $(READY)
 	.venv/bin/jupyter-book build . --warningiserror --nitpick --keep-going
+
+pdf: $(READY)
+	bash tools/ensure_tex.sh
+	.venv/bin/jupyter-book build . --builder latex --warningiserror --nitpick --keep-going
+	.venv/bin/python -m tools.typeset
 
 lab: $(READY)
 	env -u TQDM_DISABLE .venv/bin/jupyter lab chapters
@@ -25,7 +31,7 @@ endif
 report: $(READY)
 	@.venv/bin/python -m sgdlib.report $(foreach v,$(GIVEN),'$v=$(subst ','\'',$(value $v))')
 
-test: lint unit notebooks pages
+test: lint unit notebooks pages paper
 
 lint: $(READY)
 	.venv/bin/ruff check .
@@ -38,7 +44,7 @@ unit notebooks mutants seeds: export OPENBLAS_NUM_THREADS := 1
 
 unit: $(READY)
 	.venv/bin/pytest -n 2 --dist worksteal sgdlib tests --ignore tests/book --ignore tests/chapters \
-		--ignore tests/release/test_frozen.py
+		--ignore tests/pdf --ignore tests/release/test_frozen.py
 
 notebooks: $(READY)
 	.venv/bin/pytest -n 2 --dist loadscope --nbval-lax --nbval-current-env chapters
@@ -53,6 +59,11 @@ pages: book
 firefox: book
 	bash tools/ensure_firefox.sh
 	.venv/bin/pytest -n 2 --dist loadgroup tests/book --firefox --ignore tests/book/test_lab.py
+
+# Without TeX the tests skip, or fail if CI is set.
+paper: $(READY)
+	if bash tools/ensure_tex.sh; then $(MAKE) pdf; fi
+	.venv/bin/pytest -rs tests/pdf
 
 bench: $(READY)
 	.venv/bin/pip install --quiet -e ".[bench]"

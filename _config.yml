@@ -24,6 +24,11 @@ html:
     An independent companion to Simone Maria Giancola's <i>A Lecture on SGD and Markov Chains</i>
     (2024), after Dieuleveut, Durmus and Bach (2020).
 
+latex:
+  latex_engine: xelatex
+  use_jupyterbook_latex: false  # it would number the chapters again: _ext/pdf takes its place
+  latex_documents: {targetname: book.tex}
+
 sphinx:
   recursive_update: true
   extra_extensions: [sphinx.ext.autodoc, sphinx-mathjax-offline]
@@ -32,6 +37,7 @@ sphinx:
     folding: _ext
     links: _ext
     numbering: _ext
+    pdf: _ext
     playground: _ext
     punctuation: _ext
     search: _ext
