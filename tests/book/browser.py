@@ -16,7 +16,15 @@ from typing import Any
 
 import numpy as np
 import yaml
-from playwright.sync_api import Browser, ConsoleMessage, Page, Playwright, Route, sync_playwright
+from playwright.sync_api import (
+    Browser,
+    ConsoleMessage,
+    Locator,
+    Page,
+    Playwright,
+    Route,
+    sync_playwright,
+)
 
 ROOT = Path(__file__).parents[2]
 HTML = Path(os.environ.get("BOOK_HTML") or ROOT / "_build/html").resolve()
@@ -74,6 +82,15 @@ def find_firefox() -> str | None:
         if (version := re.search(r"Firefox (\d+)", answer)) and int(version[1]) >= OLDEST_FIREFOX:
             return path
     return None
+
+
+def tap(element: Locator) -> None:
+    """Touch an element, or in Firefox click it: there Playwright's tap silently does nothing."""
+    browser = element.page.context.browser
+    if browser and browser.browser_type.name == "firefox":
+        element.click()
+    else:
+        element.tap()
 
 
 def swipe(page: Page, start: tuple[float, float], end: tuple[float, float]) -> None:

@@ -16,7 +16,7 @@ from urllib.request import url2pathname
 import nbformat
 import numpy as np
 import pytest
-from browser import DESKTOP, HTML, PHONE, SHORT_PHONE, page_names, swipe, visit
+from browser import DESKTOP, HTML, PHONE, SHORT_PHONE, page_names, swipe, tap, visit
 from matplotlib.image import imread
 from playwright.sync_api import expect
 
@@ -156,7 +156,7 @@ class TestEveryPage:
             opened.resize(SHORT_PHONE)
         assert opened.audit("height") == []
 
-    @pytest.mark.chromium_only("a moving finger")
+    @pytest.mark.chromium_only("a finger")
     def test_controls_work_by_touch(self, opened):
         opened.resize(SHORT_PHONE)
         for figure in figures(opened.page):
@@ -171,9 +171,9 @@ class TestEveryPage:
                 slider.fill(start)
             for switch in figure.get_by_role("switch").all():
                 before = picture(figure)
-                switch.tap()
+                tap(switch)
                 assert picture(figure) != before
-                switch.tap()
+                tap(switch)
 
 
 def test_five_figures_move(browser):
@@ -211,7 +211,7 @@ def test_with_reduced_motion_the_film_waits_for_its_button(browser):
         assert time.input_value() == time.get_attribute("max")
         button.press("Enter")
         expect(time).to_have_value(re.compile(r"^[1-9]\d?$"))
-        button.tap()
+        tap(button)
         paused = time.input_value()
         landing.page.wait_for_timeout(500)
         assert time.input_value() == paused != time.get_attribute("max")
@@ -234,8 +234,8 @@ def test_the_menu_works_on_a_phone(browser):
     with visit(browser, LANDING, viewport=PHONE, is_mobile=True) as landing:
         link = landing.page.locator(f".bd-docs-nav a[href*='{Path(CHAPTER).name}']")
         expect(link).not_to_be_in_viewport()
-        landing.page.locator(".primary-toggle:visible").tap()
-        link.tap()
+        tap(landing.page.locator(".primary-toggle:visible"))
+        tap(link)
         landing.page.wait_for_url(f"**/{CHAPTER}.html")
 
 
@@ -246,7 +246,7 @@ def test_solutions_are_folded_until_asked_for(browser):
         for solution in solutions:
             text, summary = solution.locator("> p").first, solution.locator("> summary")
             expect(text).to_be_hidden()
-            summary.tap()
+            tap(summary)
             expect(text).to_be_visible()
             summary.press("Enter")
             expect(text).to_be_hidden()

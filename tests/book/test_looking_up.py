@@ -4,7 +4,7 @@ from io import BytesIO
 
 import numpy as np
 import pytest
-from browser import HTML, PHONE, visit
+from browser import HTML, PHONE, tap, visit
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -44,10 +44,10 @@ def test_search_puts_first_the_place_that_teaches(browser):
 
 def test_the_contents_close_after_a_tap(chapter):
     page = chapter.page
-    page.locator(".secondary-toggle:visible").tap()
+    tap(page.locator(".secondary-toggle:visible"))
     link = page.locator("dialog[open] .toc-h2 > a").nth(2)
     section = link.get_attribute("href")
-    link.tap()
+    tap(link)
     expect(page.locator("dialog[open]")).to_have_count(0)
     chapter.settle()
     expect(page.locator(f"{section} > h2")).to_be_in_viewport()
@@ -101,7 +101,7 @@ def test_an_example_is_copied_as_code_that_runs(browser):
     with visit(browser, "chapters/api", permissions=["clipboard-read"]) as api:
         button = api.page.locator("dt[id='sgdlib.checks.estimate'] + dd .copybtn")
         expect(button).not_to_have_css("opacity", "0")  # a finger cannot hover
-        button.tap()
+        tap(button)
         names = {}
         exec(api.page.evaluate("navigator.clipboard.readText()"), names)
         assert names["result"].value == 3

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from browser import SHORT_PHONE, swipe
+from browser import SHORT_PHONE, swipe, tap
 from playwright.sync_api import expect
 
 from sgdlib import plots, sliders
@@ -54,7 +54,7 @@ def test_a_stroke_that_leaves_the_frame_keeps_its_direction(show, kind, ends):
         panel.segments(x[:, :1], y[:, :1], x[:, 1:], y[:, 1:], color="red")
     figure = show([Toggle("far")], panel)
     near = np.polyfit(*np.transpose(figure.locator(".plot").evaluate(RED_PIXELS)), 1)
-    figure.get_by_role("switch").tap()
+    tap(figure.get_by_role("switch"))
     across, down = np.transpose(figure.locator(".plot").evaluate(RED_PIXELS))
     assert near[0] == pytest.approx(-0.5, abs=0.01)
     assert np.ptp(across) > 150 and np.abs(down - np.polyval(near, across)).max() < 2
@@ -76,7 +76,7 @@ def test_a_note_names_a_layer_that_cannot_be_seen(show, kind):
         expect(figure.locator(".note")).to_have_text(note)
 
 
-@pytest.mark.chromium_only("a moving finger")
+@pytest.mark.chromium_only("a finger")
 def test_a_finger_moves_a_slider_by_tap_or_drag_but_not_by_scrolling(show, page):
     slider = show([Slider("k", range(11))], square()).get_by_role("slider")
     box = slider.bounding_box()

@@ -410,7 +410,7 @@ class TestHands:
         fresh.emulate_media(media="screen")
         np.testing.assert_allclose(on_paper, on_screen, atol=0.01)
 
-    @pytest.mark.chromium_only("a moving finger")
+    @pytest.mark.chromium_only("a finger")
     def test_on_a_phone_it_plays_at_once_and_follows_a_finger(self, browser):
         with visit(browser, PAGE, viewport=PHONE, reduced_motion="no-preference") as opened:
             page, before = opened.page, shown(opened.page)
