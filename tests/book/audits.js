@@ -109,6 +109,16 @@ window.audits = (() => {
       });
     },
 
+    /** plots.show saves at 190 dots an inch, and its tick labels have 9.5 points. */
+    async labels() {
+      const images = all("article .sgd-figure img:not(.sgd-still img)");
+      await Promise.all(images.map((image) => image.decode()));
+      return images
+        .map((image) => [image, ((9.5 / 72) * 190 * image.clientWidth) / image.naturalWidth])
+        .filter(([, size]) => size < 10.5)
+        .map(([image, size]) => `labels of ${size.toFixed(1)} px: ${image.alt}`);
+    },
+
     legibility() {
       const roots = all(".sgd-check, figcaption, blockquote, details > summary, .cell_output table");
       const faint = roots

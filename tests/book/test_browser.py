@@ -149,6 +149,7 @@ class TestEveryPage:
     def test_fits_a_phone(self, opened):
         opened.resize(SHORT_PHONE)
         assert opened.audit("width") == []
+        assert opened.audit("labels") == []
         assert opened.audit("frames") == []
 
     def test_moving_figures_fit_the_screen_of_a_phone(self, opened):
