@@ -33,7 +33,13 @@ def configure(app: Sphinx, config: Config) -> None:
     config.nb_mime_priority_overrides = [("latex", "text/html", 0)]
 
 
+def choose_translator(app: Sphinx) -> None:
+    """Only for LaTeX: if it finds any translator registered, the HTML theme leaves out its own."""
+    if app.builder.format == "latex":
+        app.set_translator("latex", BookTranslator)
+
+
 def setup(app: Sphinx) -> None:
     app.connect("config-inited", configure, priority=400)
+    app.connect("builder-inited", choose_translator)
     app.add_post_transform(ArrangeForPaper)
-    app.set_translator("latex", BookTranslator)
