@@ -51,13 +51,13 @@ notebooks: $(READY)
 	.venv/bin/pytest -n 2 --dist worksteal tests/chapters tests/release/test_frozen.py
 
 pages: book
-	bash tools/ensure_chromium.sh
+	bash tools/ensure_browser.sh chromium
 	.venv/bin/pytest -n 2 --dist loadgroup tests/book
-	bash tools/ensure_firefox.sh
+	bash tools/ensure_browser.sh firefox
 	.venv/bin/pytest -n 2 --dist loadgroup tests/book --firefox -m sample
 
 firefox: book
-	bash tools/ensure_firefox.sh
+	bash tools/ensure_browser.sh firefox
 	.venv/bin/pytest -n 2 --dist loadgroup tests/book --firefox --ignore tests/book/test_lab.py
 
 # Without TeX the tests skip, or fail if CI is set.

@@ -28,7 +28,7 @@ def pytest_collection_modifyitems(config, items):
 
 def require(name, path):
     if path is None:
-        message = f"{NOT_TESTED} {name.upper()}. Run `bash tools/ensure_{name}.sh` to find one."
+        message = f"{NOT_TESTED} {name.upper()}. Run `bash tools/ensure_browser.sh {name}`."
         if os.environ.get("CI"):
             pytest.fail(message, pytrace=False)
         pytest.skip(message)
