@@ -84,9 +84,10 @@ class BookTranslator(LaTeXTranslator):
         head, *rows = node.findall(nodes.row)
         self._write_row(head, r"\bfseries ")
         self.body.append(r"\midrule\endhead\bottomrule\endfoot" if is_long else r"\midrule")
-        for row in rows:
+        for position, row in enumerate(rows):
+            if position:  # space after the last row could start a page with the head alone
+                self.body.append(r"\addlinespace[2.5pt]")
             self._write_row(row)
-            self.body.append(r"\addlinespace[2.5pt]")
         self.body.append("" if is_long else r"\bottomrule")
         self.body.append(f"\\end{{{name}}}\\end{{{'booklongtable' if is_long else 'booktable'}}}\n")
         raise nodes.SkipNode
