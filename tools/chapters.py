@@ -5,6 +5,7 @@ from typing import Any
 
 import nbformat
 import papermill
+import yaml
 from myst_nb.core.read import read_myst_markdown_notebook
 
 ROOT = Path(__file__).parents[1]
@@ -12,6 +13,9 @@ CHAPTERS = sorted(ROOT.glob("chapters/*.ipynb"))
 # The report is about the reader's table, so it has neither key numbers nor exercises.
 LESSONS = [chapter for chapter in CHAPTERS if chapter.stem != "7-your-data"]
 LANDING = ROOT / "chapters/index.md"
+TOC = yaml.safe_load((ROOT / "_toc.yml").read_text("utf8"))
+# Every page in the book's order, such as "chapters/index".
+PAGES = [TOC["root"], *(page["file"] for part in TOC["parts"] for page in part["chapters"])]
 
 
 def execute(chapter: Path, folder: Path, **parameters: Any) -> list[dict[str, Any]]:

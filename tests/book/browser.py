@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 from playwright.sync_api import (
     Browser,
     ConsoleMessage,
@@ -48,17 +47,6 @@ FIREFOX_PREFERENCES: dict[str, str | float | bool] = {
     "ui.prefersReducedMotion": 1,  # its driver cannot ask for this page by page
 }
 OLDEST_FIREFOX = 153  # that was tried: Playwright needs recent commands of WebDriver BiDi
-
-
-def page_names() -> list[str]:
-    """The pages of _toc.yml, such as 'chapters/index'."""
-
-    def files(node: Any) -> list[str]:
-        if isinstance(node, dict):
-            return [node[key] for key in ("root", "file") if key in node] + files([*node.values()])
-        return [name for child in node for name in files(child)] if isinstance(node, list) else []
-
-    return files(yaml.safe_load((ROOT / "_toc.yml").read_text("utf8")))
 
 
 def find_chromium(playwright: Playwright) -> str | None:

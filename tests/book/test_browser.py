@@ -16,9 +16,11 @@ from urllib.request import url2pathname
 import nbformat
 import numpy as np
 import pytest
-from browser import DESKTOP, HTML, PHONE, SHORT_PHONE, page_names, swipe, tap, visit
+from browser import DESKTOP, HTML, PHONE, SHORT_PHONE, swipe, tap, visit
 from matplotlib.image import imread
 from playwright.sync_api import expect
+
+from tools.chapters import PAGES
 
 LANDING = "chapters/index"
 CHAPTER = "chapters/2b-stationary-distribution"
@@ -76,7 +78,7 @@ def marked(name):
     return pytest.param(name, marks=marks, id=Path(name).name)
 
 
-@pytest.fixture(scope="class", params=[marked(name) for name in page_names()])
+@pytest.fixture(scope="class", params=[marked(name) for name in PAGES])
 def shared_visit(browser, request):
     """One visit serves all the tests of a page, since typesetting it is the slow part."""
     with visit(browser, request.param) as result:
@@ -178,7 +180,7 @@ class TestEveryPage:
 
 
 def test_five_figures_move(browser):
-    pages = [(HTML / f"{name}.html").read_text("utf8") for name in page_names()]
+    pages = [(HTML / f"{name}.html").read_text("utf8") for name in PAGES]
     assert sum(page.count('<iframe class="sgd-sliders"') for page in pages) >= 5
 
 

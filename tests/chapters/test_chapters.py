@@ -6,9 +6,8 @@ import sys
 
 import nbformat
 import pytest
-import yaml
 
-from tools.chapters import CHAPTERS, LESSONS, ROOT, check_records
+from tools.chapters import CHAPTERS, LESSONS, ROOT, TOC, check_records
 from tools.rerun import rebound_names, run_twice
 from tools.store import COMPARED
 
@@ -61,7 +60,7 @@ def test_a_map_entry_points_to_the_page_that_states_it(item, page, how):
 
 @each_chapter
 def test_a_chapter_is_listed_and_stored_clean(chapter):
-    parts = yaml.safe_load((ROOT / "_toc.yml").read_text())["parts"]
+    parts = TOC["parts"]
     assert {"file": f"chapters/{chapter.stem}"} in [c for part in parts for c in part["chapters"]]
     code = [cell for cell in nbformat.read(chapter, 4).cells if cell.cell_type == "code"]
     assert "parameters" in code[0].metadata.tags

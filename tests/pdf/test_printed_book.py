@@ -7,17 +7,14 @@ from functools import cache
 
 import nbformat
 import pytest
-import yaml
 from bs4 import BeautifulSoup
 from jupyter_cache import get_cache
 from pypdf import PdfReader
 
-from tools.chapters import ROOT
+from tools.chapters import PAGES, ROOT, TOC
 from tools.typeset import PDF
 
-TOC = yaml.safe_load((ROOT / "_toc.yml").read_text("utf8"))
-NAMES = [TOC["root"], *(page["file"] for part in TOC["parts"] for page in part["chapters"])]
-every_chapter = pytest.mark.parametrize("name", NAMES)
+every_chapter = pytest.mark.parametrize("name", PAGES)
 
 
 def squeezed(text):
@@ -89,12 +86,12 @@ def texts(pdf):
 def starts(pdf):
     marks = [mark for depth, mark in bookmarks(pdf.outline) if depth < 2]
     pages = {squeezed(mark.title): pdf.get_destination_page_number(mark) for mark in marks}
-    return [pages[heading(name)] for name in NAMES]
+    return [pages[heading(name)] for name in PAGES]
 
 
 @pytest.fixture
 def chapter(name, pdf, texts, starts):
-    start, end = [*starts, len(texts)][NAMES.index(name) :][:2]
+    start, end = [*starts, len(texts)][PAGES.index(name) :][:2]
     return Chapter(list(pdf.pages[start:end]), texts[start:end])
 
 
@@ -114,7 +111,7 @@ def test_the_bookmarks_nest_the_chapters_in_their_parts(pdf):
 
 def test_the_contents_give_each_chapter_its_own_label_and_its_page(pdf, texts, starts):
     contents, labels = "".join(texts[: starts[0]]), pdf.page_labels
-    for name, start in zip(NAMES, starts):
+    for name, start in zip(PAGES, starts):
         assert heading(name) + labels[start] in contents
         assert texts[start].startswith(heading(name))
         assert texts[start].endswith(labels[start])
@@ -129,7 +126,7 @@ def test_every_link_has_a_destination(pdf):
 def test_numbers_and_citations_lead_to_the_page_that_states_them(pdf, texts):
     aux = (ROOT / "_build/latex/book.aux").read_text("utf8")
     places = dict(re.findall(r"\\newlabel\{[^:]*:(.*?)\}\{.*\{([^{}]+)\}\{\}\}$", aux, re.M))
-    destinations, everything = pdf.named_destinations, "\n".join(map(prose, NAMES))
+    destinations, everything = pdf.named_destinations, "\n".join(map(prose, PAGES))
     tags = re.findall(r"\\tag\{(.*?)\}", everything)
     results = re.findall(r"^> \*\*((?:Theorem|Lemma|Proposition) \w+\.\w+)[ .]", everything, re.M)
     works = re.findall(r'<span id="([^"]+)"></span>\n.*?\*\*(\w+)', everything)
