@@ -3,11 +3,20 @@
 import hashlib
 import os
 import shutil
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import nbformat
+from jupyter_cache import get_cache
+from jupyter_cache.base import CacheBundleIn, JupyterCacheAbstract
+from jupyter_cache.executors.utils import single_nb_execution
 from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
+from sphinx.util.display import status_iterator
+
+KERNELS = min(os.cpu_count() or 1, 4)  # at a time; each may take half a gigabyte
 
 
 def key_cache_to_the_library(app: Sphinx, config: Config) -> None:
@@ -28,8 +37,36 @@ def reread_every_page(app: Sphinx, env: BuildEnvironment, *_: set[str]) -> list[
     return list(env.found_docs)
 
 
+def execute_side_by_side(app: Sphinx, env: BuildEnvironment, pages: list[str]) -> None:
+    """Fill the cache before MyST-NB, which would execute one chapter at a time.
+
+    A chapter that fails is left out, so that MyST-NB runs it again and reports the failure.
+    """
+    cache = get_cache(app.config.nb_execution_cache_path)
+    paths = [Path(env.doc2path(page)) for page in pages]
+    stale = [path for path in paths if path.suffix == ".ipynb" and not _is_cached(path, cache)]
+    run = partial(single_nb_execution, timeout=app.config.nb_execution_timeout, allow_errors=False)
+    with ProcessPoolExecutor(KERNELS) as pool:
+        notebooks = [nbformat.read(path, as_version=4) for path in stale]
+        results = pool.map(run, notebooks, [str(path.parent) for path in stale])
+        for path in status_iterator(stale, "executing... ", length=len(stale)):
+            if (result := next(results)).err is None:
+                bundle = CacheBundleIn(result.nb, str(path))
+                cache.cache_notebook_bundle(bundle, check_validity=False, overwrite=True)
+
+
+def _is_cached(path: Path, cache: JupyterCacheAbstract) -> bool:
+    try:
+        cache.match_cache_file(str(path))
+    except KeyError:
+        return False
+    return True
+
+
 def setup(app: Sphinx) -> None:
     # The kernels inherit these: no progress bars, and each figure drawn for a phone too.
     os.environ.update(TQDM_DISABLE="1", SGDLIB_PHONE_FIGURES="1")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # several kernels' threads would wait on one another
     app.connect("config-inited", key_cache_to_the_library)
     app.connect("env-get-outdated", reread_every_page)
+    app.connect("env-before-read-docs", execute_side_by_side)

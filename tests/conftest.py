@@ -1,11 +1,18 @@
 import itertools
+import shutil
 
 import numpy as np
 import pytest
+from required import report_skips
 
 import sgdlib as sgd
+from tools.chapters import ROOT
 
 PLANE = [[1, 0.5], [1, -1], [1, 2], [1, 0]]
+
+
+def pytest_terminal_summary(terminalreporter):
+    report_skips(terminalreporter)
 
 
 class Coin(sgd.Problem):
@@ -65,3 +72,16 @@ def every_path():
         return np.stack(path, axis=1)
 
     return paths
+
+
+@pytest.fixture
+def book(tmp_path):
+    """The real configuration and extensions, for a book whose one page a test will write."""
+    shutil.copytree(ROOT / "_ext", tmp_path / "_ext")
+    shutil.copy(ROOT / "requirements.txt", tmp_path)
+    config = (ROOT / "_config.yml").read_text().replace('"*.ipynb",', "")
+    (tmp_path / "_config.yml").write_text(config)
+    (tmp_path / "_toc.yml").write_text("format: jb-book\nroot: page\n")
+    (tmp_path / "sgdlib").mkdir()
+    (tmp_path / "sgdlib/theory.py").write_text("")
+    return tmp_path

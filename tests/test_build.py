@@ -1,7 +1,7 @@
 """The real configuration and extensions, on a book of one small page."""
 
+import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -41,18 +41,6 @@ def build(book):
     return subprocess.run([*command, "--keep-going"], capture_output=True, text=True)
 
 
-@pytest.fixture
-def book(tmp_path):
-    shutil.copytree(ROOT / "_ext", tmp_path / "_ext")
-    shutil.copy(ROOT / "requirements.txt", tmp_path)
-    config = (ROOT / "_config.yml").read_text().replace('"*.ipynb",', "")
-    (tmp_path / "_config.yml").write_text(config)
-    (tmp_path / "_toc.yml").write_text("format: jb-book\nroot: page\n")
-    (tmp_path / "sgdlib").mkdir()
-    (tmp_path / "sgdlib/theory.py").write_text("")
-    return tmp_path
-
-
 def test_numbers_link_and_only_a_change_in_the_library_executes_again(book):
     write_page(book, TEXT, "with open('runs.txt', 'a') as log: log.write('x')")
     result = build(book)
@@ -67,6 +55,22 @@ def test_numbers_link_and_only_a_change_in_the_library_executes_again(book):
     (book / "sgdlib/theory.py").write_text("changed = True")
     build(book)
     assert (book / "runs.txt").read_text() == "xx"
+
+
+@pytest.mark.skipif(os.cpu_count() == 1, reason="one core executes one chapter at a time")
+def test_chapters_execute_side_by_side(book):
+    wait_for_the_other = (
+        "import pathlib, time\n"
+        "pathlib.Path('{own}.txt').touch()\n"
+        "while not pathlib.Path('{other}.txt').exists():\n"
+        "    time.sleep(0.1)"
+    )
+    write_page(book, "# Second", wait_for_the_other.format(own="second", other="first"))
+    (book / "page.ipynb").rename(book / "second.ipynb")
+    write_page(book, "# First", wait_for_the_other.format(own="first", other="second"))
+    (book / "_toc.yml").write_text("format: jb-book\nroot: page\nchapters:\n- file: second\n")
+    result = build(book)
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 @pytest.mark.parametrize(

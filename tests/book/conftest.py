@@ -1,12 +1,9 @@
-import os
-
 import pytest
 from browser import FIREFOX_PREFERENCES, FLAGS, find_chromium, find_firefox
 from playwright.sync_api import expect, sync_playwright
+from required import stop_for_lack_of
 
 expect.set_options(timeout=120_000)
-
-NOT_TESTED = "THE BOOK WAS NOT TESTED IN"
 
 
 def pytest_addoption(parser):
@@ -28,10 +25,7 @@ def pytest_collection_modifyitems(config, items):
 
 def require(name, path):
     if path is None:
-        message = f"{NOT_TESTED} {name.upper()}. Run `bash tools/ensure_browser.sh {name}`."
-        if os.environ.get("CI"):
-            pytest.fail(message, pytrace=False)
-        pytest.skip(message)
+        stop_for_lack_of(name, f"bash tools/ensure_browser.sh {name}")
     return path
 
 
@@ -49,11 +43,3 @@ def browser(pytestconfig):
             launched = playwright.chromium.launch(executable_path=path, args=FLAGS)
         with launched:
             yield launched
-
-
-def pytest_terminal_summary(terminalreporter):
-    reasons = {report.longrepr[-1] for report in terminalreporter.stats.get("skipped", [])}
-    for reason in reasons:
-        if NOT_TESTED in reason:
-            terminalreporter.section("browser tests skipped", sep="!", red=True, bold=True)
-            terminalreporter.line(reason, red=True, bold=True)
