@@ -37,9 +37,8 @@ BLOCKS = {
 }
 SHARES = {"sgd-beside": 0.5, "sgd-still": 0.9}  # of the line, for a picture in such a parent
 STILL = "A still: this figure moves in the HTML edition. Settings shown – "
-PLAYGROUND = (
-    " A printed page cannot run it. It opens on any of these presets, to which the chapters refer."
-)
+PLAYGROUND = " The picture above is a still. The chapters refer to its presets, which are these."
+PLAYGROUND_STILL = Path(__file__).parents[2] / "chapters/playground.png"
 
 
 def block(kind: str, *children: nodes.Node) -> nodes.container:
@@ -81,7 +80,8 @@ class HtmlReader:
     def _content(self, tag: Tag, names: list[str]) -> Nodes:
         match tag.name:
             case "figure" if tag.get("id") == "sgd-playground":
-                return [_playground(tag)]
+                still = self._print(PLAYGROUND_STILL.read_bytes())
+                return [block("figure", still), _playground(tag)]
             case "figure":
                 return [block("figure", *self.children(tag))]
             case "img":
@@ -123,12 +123,15 @@ class HtmlReader:
         if form != "data:image/png":
             logger.warning(f"{form} has no printed form", location=self.location)
             return nodes.Text("")
-        path = self.folder / f"figure-{hashlib.sha256(data).hexdigest()[:16]}.png"
+        share = next((SHARES[name] for name in SHARES if image.find_parent(class_=name)), 1)
+        return self._print(data, share)
+
+    def _print(self, png: bytes, share: float = 1) -> nodes.raw:
+        path = self.folder / f"figure-{hashlib.sha256(png).hexdigest()[:16]}.png"
         if not path.exists():
-            picture = Image.open(BytesIO(data)).convert("RGB")  # TeX is slow with transparency
+            picture = Image.open(BytesIO(png)).convert("RGB")  # TeX is slow with transparency
             # A still's few colours leave its white slightly grey, which a printer would stipple.
             picture.point(lambda level: 255 if level > 252 else level).save(path)
-        share = next((SHARES[name] for name in SHARES if image.find_parent(class_=name)), 1)
         return latex(rf"\bookpicture{{{share}}}{{{path.name}}}")
 
     def _table(self, table: Tag) -> nodes.table:

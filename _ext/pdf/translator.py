@@ -7,6 +7,7 @@ from typing import Any
 from docutils import nodes
 from numbering import KIND
 from sphinx import addnodes
+from sphinx.util.nodes import traverse_parent
 from sphinx.writers.latex import LaTeXTranslator
 
 from . import tables
@@ -135,8 +136,8 @@ def _rare_character(match: re.Match[str]) -> str:
 
 
 def _is_within(node: nodes.Node, kind: type[nodes.Element]) -> bool:
-    return node is not None and (isinstance(node, kind) or _is_within(node.parent, kind))
+    return any(traverse_parent(node, kind))
 
 
-def _is_boxed(node: nodes.Element | None) -> bool:
-    return node is not None and (bool(BOXES & {*node["classes"]}) or _is_boxed(node.parent))
+def _is_boxed(node: nodes.Element) -> bool:
+    return any(BOXES & {*parent["classes"]} for parent in traverse_parent(node))

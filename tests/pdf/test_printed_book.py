@@ -145,7 +145,7 @@ def test_every_picture_is_there_with_its_caption(name, chapter):
     html = "".join(output.get("data", {}).get("text/html", "") for output in outputs(name))
     soup = BeautifulSoup(html, "html.parser")
     counts = [len(page["/Resources"].get("/XObject", {})) for page in chapter.pages]
-    assert sum(counts) == len(soup.select("figure img"))
+    assert sum(counts) == len(soup.select("figure img")) + prose(name).count("<img ")
     assert chapter.text.count("Astill:") == len(soup.select("iframe"))
     illustrated = "".join(text for text, count in zip(chapter.texts, counts) if count)
     for caption in soup.select("figcaption"):
