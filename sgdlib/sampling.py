@@ -25,6 +25,10 @@ class Options:
         """One of "iid", "shuffle" and "markov"."""
         return self.sampling if isinstance(self.sampling, str) else "markov"
 
+    def pass_length(self, n_rows: int) -> int:
+        """The draws in one shuffled pass, which skips the rows that do not fill a batch."""
+        return n_rows - n_rows % self.batch_size
+
     @classmethod
     def checked(
         cls, problem: Problem, batch_size: Any = 1, momentum: Any = 0.0, sampling: Any = "iid"
@@ -84,9 +88,9 @@ def _transitions(sampling: Any, n_rows: int) -> Array:
 class Shuffled:
     """Each chain passes through its own permutation, and draws another when no batch is left."""
 
-    def __init__(self, n_rows: int, batch_size: int, n_chains: int) -> None:
+    def __init__(self, n_rows: int, options: Options, n_chains: int) -> None:
         self.rows = np.tile(np.arange(n_rows, dtype=np.uint32), (n_chains, 1))
-        self.pass_length, self.position = n_rows - n_rows % batch_size, 0
+        self.pass_length, self.position = options.pass_length(n_rows), 0
 
     def next_rows(self, rng: np.random.Generator) -> NDArray[np.integer]:
         if self.position == 0:
@@ -126,7 +130,7 @@ class Sampler:
         self.rng = np.random.default_rng(rng.integers(2**63, size=4))
         self.batch_size, self.ordered = options.batch_size, options.order != "iid"
         if options.order == "shuffle":
-            self.state: Any = Shuffled(len(problem.y), options.batch_size, n_chains)
+            self.state: Any = Shuffled(len(problem.y), options, n_chains)
         elif options.order == "markov":
             self.state = MarkovRows(options.sampling, self.rng, n_chains)
         else:

@@ -51,7 +51,7 @@ def seed_streams(
     streams = rng.integers(2**64, size=(n_chains, 4), dtype=np.uint64)
     n_rows, pass_length, sums = len(_table(problem)[1]), 0, np.empty((0, 0))
     if options.order == "shuffle":
-        pass_length = n_rows - n_rows % options.batch_size
+        pass_length = options.pass_length(n_rows)
     elif options.order == "markov":
         sums = cumulative(options.sampling)
     memory = np.arange(n_rows if pass_length else min(len(sums), 1), dtype=np.uint32)
