@@ -9,7 +9,7 @@ from nbformat.v4 import new_code_cell
 
 from tools.chapters import LESSONS, ROOT
 from tools.rerun import code_cells, names_borrowed, names_bound
-from tools.sheets import sheet, split, write_sheet
+from tools.sheets import cells_behind, sheet, split, write_sheet
 
 
 @pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
@@ -29,6 +29,17 @@ def test_a_sheet_has_every_exercise_and_its_set_up_but_no_solution(path):
     for cell in code_cells(cells + solutions):
         assert names_borrowed(cell) <= at_hand, cell.source
         at_hand |= names_bound(cell)
+
+
+@pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+def test_a_sheet_runs_and_its_set_up_leads_to_the_answers(path, tmp_path):
+    chapter = nbformat.read(path, 4)
+    worked = sheet(chapter, answers={})
+    worked.cells += cells_behind({"answers"}, split(chapter)[2])
+    all_finite = "all(np.isfinite(a) for each in answers.values() for a in each.values())"
+    worked.cells.append(new_code_cell(f"print(bool(answers) and {all_finite})"))
+    NotebookClient(worked, resources={"metadata": {"path": tmp_path}}).execute()
+    assert worked.cells[-1].outputs[0].text == "True\n"
 
 
 def test_a_sheet_runs_and_tells_right_from_wrong(tmp_path):
