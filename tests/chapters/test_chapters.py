@@ -101,6 +101,15 @@ def test_no_panel_is_called_left_or_right(chapter):
 
 
 @each_chapter
+def test_a_chapters_own_equations_are_numbered_in_order(chapter):
+    """The lecture's numbers, which a chapter may take in any order, belong to other labels."""
+    text = "\n".join(cell.source for cell in nbformat.read(chapter, 4).cells)
+    label = chapter.stem.partition("-")[0].capitalize()
+    numbers = [int(number) for number in re.findall(rf"\\tag\{{{label}\.(\d+)\}}", text)]
+    assert numbers == sorted(numbers)
+
+
+@each_chapter
 def test_a_name_that_cells_share_is_bound_once(chapter):
     assert rebound_names(nbformat.read(chapter, 4)) == []
 
