@@ -10,7 +10,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.text import Text
 
-# In inches. At this width a tick label is about 11 px high on a screen of 390 px.
+# In inches. At this width a tick label is about 12 px high on a screen of 390 px.
 WIDTH = 4.0
 PANEL_WIDTH = 3.3  # what the y axis leaves of it
 WORD = re.compile(r"(?:\$.*?\$|\S)+")  # a formula counts as one, whatever spaces it holds
