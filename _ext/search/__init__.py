@@ -1,20 +1,22 @@
 """Replace Sphinx's search, which drops numbers and shows no snippets from file://.
 
-The index has an entry for each numbered item, glossary term, API object and section.
+The index has an entry for each numbered item, glossary term, API object, cited work and section.
 """
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
 
 from docutils import nodes
+from links import MARK
 from sphinx import addnodes
 from sphinx.application import Sphinx
 
 HERE = Path(__file__).parent
-GLOSSARY = "chapters/glossary"
+GLOSSARY, BIBLIOGRAPHY = "chapters/glossary", "chapters/references"
 PASSAGES = (nodes.paragraph, nodes.math_block)
 Entry = dict[str, Any]
 
@@ -72,12 +74,24 @@ def _terms(app: Sphinx) -> Iterator[Entry]:
                 yield {"kind": "term", "title": _text(name), "url": url, "text": [_text(meaning)]}
 
 
+def _works(app: Sphinx) -> Iterator[Entry]:
+    for entry in app.env.get_doctree(BIBLIOGRAPHY).findall(nodes.paragraph):
+        if mark := MARK.match(entry.astext()):
+            url = f"{app.builder.get_target_uri(BIBLIOGRAPHY)}#{mark[1]}"
+            title, rest = re.split(r"(?<=\d{4}\))\.", _text(entry), maxsplit=1)  # after the year
+            yield {"kind": "work", "title": title.strip(), "url": url, "text": [rest]}
+
+
 def write_index(app: Sphinx, error: Exception | None) -> None:
     if error or app.builder.name != "html":
         return
     pages = sorted(app.env.all_docs)
     entries = list(_terms(app)) if GLOSSARY in pages else []
-    entries += [entry for page in pages for entry in _places(app, page)]
+    entries += _works(app) if BIBLIOGRAPHY in pages else []
+    # A hit on one of these long lists would land far above its entry.
+    whole = [page for page in pages if page not in (GLOSSARY, BIBLIOGRAPHY)]
+    entries += [entry for page in whole for entry in _places(app, page)]
+    entries += [next(_places(app, page)) | {"text": []} for page in pages if page not in whole]
     titles = {app.builder.get_target_uri(page): _text(app.env.titles[page]) for page in pages}
     index = json.dumps({"entries": entries, "titles": titles})
     script = (HERE / "search.js").read_text("utf8")

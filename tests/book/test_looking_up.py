@@ -18,6 +18,13 @@ FIRST_RESULTS = {
     "2.14": "-2-14",
     "(3.9)": "#eq-3-9",
     "stability_limit": "api.html#sgdlib.theory.stability_limit",
+    "step size": "1-introduction.html#one-run-of-sgd",
+    "minibatches": "8-batches-and-momentum.html#batches-by-hand",
+    "stationary distribution": "2a-markov-chain.html#the-matrix-moves-laws",
+    "confidence intervals": "5-confidence-intervals.html#an-interval-from-one-run",
+    "chapter 3a": "3a-richardson-romberg.html#a-richardson-romberg-extrapolation",
+    "Aguech 2000": "references.html#Aguech-2000",
+    **dict.fromkeys(["Richardsn", "extrapolatoin", "exxtrapolation", "Rombarg"], EXTRAPOLATION),
 }
 
 
@@ -37,6 +44,7 @@ def test_search_puts_first_the_place_that_teaches(browser):
             assert results.first.locator("a").get_attribute("href").endswith(place), query
             assert results.first.locator(".context").text_content().strip(), query
             assert search.page.locator(".math:not(:has(mjx-container))").count() == 0, query
+        expect(search.page.locator(".search-summary")).to_contain_text("for “romberg”")
         search.page.goto(f"{(HTML / 'search.html').as_uri()}?q=<img src=zzzz>")
         expect(search.page.locator(".search-summary")).to_contain_text("Nothing found")
         assert search.take_faults() == []
@@ -51,6 +59,12 @@ def test_the_contents_close_after_a_tap(chapter):
     expect(page.locator("dialog[open]")).to_have_count(0)
     chapter.settle()
     expect(page.locator(f"{section} > h2")).to_be_in_viewport()
+
+
+def test_the_list_of_chapters_opens_at_the_present_one(browser):
+    with visit(browser, "chapters/glossary", viewport=PHONE) as opened:
+        tap(opened.page.locator(".primary-toggle:visible"))
+        expect(opened.page.locator("dialog[open] a.current")).to_be_in_viewport()
 
 
 def test_a_citation_lands_on_its_entry_and_marks_it(browser):
