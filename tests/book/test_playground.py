@@ -205,6 +205,13 @@ class TestPresets:
         assert round(widths["cloud"] / widths["batch"]) == 2
         assert round(widths["momentum"] / widths["cloud"], 1) == 1
 
+    def test_momentum_swings_farther_than_the_cloud_reaches(self, page):
+        seen = self.outcome(page, "momentum")
+        body = """const again = new Run(run.settings);
+            return Array.from({ length: 200 }, () => (again.skip(1), again.cloud.centre));"""
+        slopes = np.array(compute(page, body))[:, 1] - seen["star"][1]
+        assert slopes[0] < 0 and slopes.max() > 4 * np.sqrt(seen["exact"][1][1])
+
     def test_the_bias_shows_and_extrapolation_removes_most_of_it(self, page):
         go(page, "preset=bias")
         plain = shown(page)
