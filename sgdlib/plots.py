@@ -116,8 +116,8 @@ def show(fig: Figure, caption: str, alt: str) -> None:
     >>> from sgdlib import plots
     >>> fig, ax = plots.figure()
     >>> plots.exact(ax, [0, 1], [0, 1])
-    >>> plots.show(fig, "The line $y = x$.", alt="A rising straight line.")  # doctest: +ELLIPSIS
-    {'text/html': '<figure ...
+    >>> plots.show(fig, "The line $y = x$.", alt="A rising straight line.")
+    A figure, which only a notebook can show: A rising straight line.
     """
     data = _png(fig)
     image = f'<img src="data:image/png;base64,{data}" alt="{escape(alt)}" style="width:100%">'
@@ -141,10 +141,17 @@ def _styled(style: dict[str, Any], **defaults: Any) -> dict[str, Any]:
     return defaults | normalize_kwargs(style, Line2D)  # so that lw overrides linewidth
 
 
+class _Formats(dict[str, str]):
+    """A figure in each of its formats. Outside a notebook, IPython would print them all."""
+
+    def __repr__(self) -> str:
+        return f"A figure, which only a notebook can show: {self['text/plain']}"
+
+
 def _display_figure(body: str, caption: str, alt: str, fallback: dict[str, str]) -> None:
     text = re.sub(r"\$(.+?)\$", r'<span class="math">\\(\1\\)</span>', escape(caption), flags=re.S)
     html = (
         '<figure class="sgd-figure" style="margin:0.5em 0;max-width:760px">'
         f"{body}<figcaption>{text}</figcaption></figure>"
     )
-    display({"text/html": html, "text/plain": alt, **fallback}, raw=True)
+    display(_Formats({"text/html": html, "text/plain": alt, **fallback}), raw=True)

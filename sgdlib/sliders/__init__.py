@@ -20,8 +20,8 @@ Python's ``6.4e+02`` is shown as 640, and ``6.4e-07`` as 6.4 × 10⁻⁷.
 >>> sliders.show(
 ...     [gamma, k], [panel], "The distance is $(1 - γ)^k$.", alt="A falling straight line.",
 ...     readout=lambda i, j: f"The distance is {distance[i, 0, j]:.2g}.",
-... )  # doctest: +ELLIPSIS
-{'text/html': '<figure ...
+... )
+A figure, which only a notebook can show: A falling straight line.
 """
 
 from ._controls import Slider, Toggle
