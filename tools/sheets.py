@@ -38,6 +38,11 @@ def check_answer(exercise, question, yours):
     if yours is ...:
         print(f"{{question}}: not answered yet")
         return
+    try:
+        yours = float(np.asarray(yours).item())
+    except (TypeError, ValueError):
+        print(f"{{question}}: give one number, such as 0.25 or 1 / 4, not {{yours!r}}")
+        return
     ours = ANSWERS[exercise][question]
     right = abs(yours - ours) <= (0.02 * abs(ours) or 1e-6)
     print(f"{{question}}: {{'✓ right' if right else '✗ not within 2% of our answer'}}")'''

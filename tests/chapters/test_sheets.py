@@ -47,7 +47,9 @@ def test_a_sheet_runs_and_tells_right_from_wrong(tmp_path):
     nbformat.validate(written)
     call = next(cell.source for cell in written.cells if cell.source.startswith("check_answer(1"))
     # The stability limit for d Gaussian features is 2/(d + 2).
-    written.cells += [new_code_cell(call.replace("...", guess)) for guess in ("0.167", "0.2")]
+    guesses = ["0.167", "0.2", "'1/6'", "[0.167, 0.2]", "None"]
+    written.cells += [new_code_cell(call.replace("...", guess)) for guess in guesses]
     NotebookClient(written, resources={"metadata": {"path": tmp_path}}).execute()
-    right, wrong = (cell.outputs[0].text for cell in written.cells[-2:])
+    right, wrong, *others = (cell.outputs[0].text for cell in written.cells[-len(guesses) :])
     assert "✓" in right and "✗" in wrong
+    assert all("give one number" in reply for reply in others)
