@@ -112,7 +112,11 @@ function commit() {
   showStill();
   // Safari refuses more than a few changes of address a second, which a held key would make.
   clearTimeout(addressTimer);
-  addressTimer = setTimeout(() => history.replaceState(null, "", `#${format(run.settings)}`), 300);
+  const editedAddress = location.hash;
+  addressTimer = setTimeout(() => {
+    // The reader may have just left for another address: "hashchange" comes a moment later.
+    if (location.hash === editedAddress) history.replaceState(null, "", `#${format(run.settings)}`);
+  }, 300);
 }
 
 function openAddress() {

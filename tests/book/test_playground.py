@@ -295,6 +295,23 @@ class TestAddress:
         assert shown(fresh)["batch"] == 4
         expect(fresh.locator(".notice")).to_be_empty()
 
+    def test_an_edit_does_not_overwrite_the_address_that_follows_it(self, fresh):
+        # An edit is written to the address after a delay. End that delay at the worst moment:
+        # the address has changed, and the page has not yet been told.
+        script = """(remove) => new Promise((done) => {
+            const realTimeout = window.setTimeout;
+            let writeAddress;
+            window.setTimeout = (callback) => { writeAddress = callback; };
+            remove.click();
+            window.setTimeout = realTimeout;
+            addEventListener("hashchange", () => done(), { once: true });
+            location.hash = "batch=16";
+            writeAddress();
+        })"""
+        fresh.get_by_label("Remove a point").evaluate(script)
+        assert shown(fresh)["batch"] == 16
+        expect(fresh).to_have_url(re.compile("#batch=16$"))
+
     @pytest.mark.chromium_only("leave to read the clipboard")
     def test_copy_link_copies_the_address_of_what_is_shown(self, fresh):
         fresh.context.grant_permissions(["clipboard-read", "clipboard-write"])
