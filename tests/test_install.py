@@ -12,7 +12,7 @@ import nbformat
 import pytest
 
 from tools.chapters import CHAPTERS, ROOT
-from tools.rerun import code_cells
+from tools.cells import code_cells
 
 DEPENDENCIES = {"narwhals", "numba", "numpy", "psutil", "scipy", "tqdm"}
 THEIR_OWN = {"llvmlite", "colorama"}  # Numba's, and tqdm's on Windows

@@ -1,6 +1,5 @@
 """Hold a chapter to the rule that, after Run All, any cell can be run again."""
 
-import symtable
 from collections import defaultdict
 from copy import deepcopy
 from pathlib import Path
@@ -10,6 +9,7 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 
+from .cells import code_cells, is_tagged, names_borrowed, names_bound
 from .chapters import run_papermill
 
 
@@ -24,21 +24,6 @@ def rebound_names(notebook: NotebookNode) -> list[str]:
     return sorted(name for name in borrowed if binders[name] > 1)
 
 
-def names_bound(cell: NotebookNode) -> set[str]:
-    symbols = symtable.symtable(cell.source, "cell", "exec").get_symbols()
-    return {s.get_name() for s in symbols if s.is_assigned() or s.is_imported()}
-
-
-def names_borrowed(cell: NotebookNode) -> set[str]:
-    """The names that a cell reads, but does not bind."""
-    return _globals_read(symtable.symtable(cell.source, "cell", "exec")) - names_bound(cell)
-
-
-def _globals_read(scope: symtable.SymbolTable) -> set[str]:
-    names = {s.get_name() for s in scope.get_symbols() if s.is_referenced() and s.is_global()}
-    return names.union(*map(_globals_read, scope.get_children()))
-
-
 def run_twice(
     notebook: NotebookNode, folder: Path, **parameters: Any
 ) -> tuple[NotebookNode, list[str]]:
@@ -48,7 +33,7 @@ def run_twice(
     one goes backwards. Going forwards, an early cell would repair what a later one had spoilt
     before any cell could suffer from it. A cell tagged ``timing`` may differ.
     """
-    cells = [cell for cell in code_cells(notebook.cells) if not _is_tagged(cell, "parameters")]
+    cells = [cell for cell in code_cells(notebook.cells) if not is_tagged(cell, "parameters")]
     again = [new_code_cell(cell.source) for cell in reversed(cells)]
     doubled = new_notebook(cells=deepcopy(notebook.cells) + again, metadata=notebook.metadata)
     nbformat.write(doubled, folder / "twice.ipynb")
@@ -58,13 +43,9 @@ def run_twice(
     changed = [
         cell.source.partition("\n")[0]
         for cell, rerun in zip(reversed(cells), second)
-        if _shown(rerun) != _shown(first[cell.id]) and not _is_tagged(cell, "timing")
+        if _shown(rerun) != _shown(first[cell.id]) and not is_tagged(cell, "timing")
     ]
     return result, changed
-
-
-def _is_tagged(cell: NotebookNode, tag: str) -> bool:
-    return tag in cell.metadata.get("tags", [])
 
 
 def _shown(cell: NotebookNode) -> tuple[str, list[Any]]:
@@ -72,7 +53,3 @@ def _shown(cell: NotebookNode) -> tuple[str, list[Any]]:
     outputs = cell.get("outputs", [])
     printed = "".join(output.get("text", "") for output in outputs)
     return printed, [output.data for output in outputs if "data" in output]
-
-
-def code_cells(cells: list[NotebookNode]) -> list[NotebookNode]:
-    return [cell for cell in cells if cell.cell_type == "code"]

@@ -1,11 +1,12 @@
 """Write each chapter's exercises as a notebook to hand out, in _build/sheets: `make sheets`.
 
-A sheet holds the exercises, the cells of the chapter that their solutions rely on, and the numbers
-in the chapter's cell tagged ``answers``, for a student to check against. See docs/writing.md.
+A sheet holds the chapter's section of exercises without the solutions, and can mark the numbers
+in the chapter's cell tagged ``answers``. See docs/writing.md.
 """
 
+import ast
+import inspect
 import re
-from ast import literal_eval
 from concurrent.futures import ProcessPoolExecutor
 from copy import deepcopy
 from pathlib import Path
@@ -16,106 +17,86 @@ from nbclient import NotebookClient
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+from . import marking
+from .cells import Cells, cells_behind, code_cells, imports, names_borrowed, names_bound, split
 from .chapters import LESSONS, ROOT
-from .rerun import code_cells, names_borrowed, names_bound
+from .standalone import INSTALL, without_links
 
-Cells = list[NotebookNode]
-Answers = dict[int, dict[str, float]]  # by the exercise's number, and then by the question
+Answer = int | float | list[float]  # a count, an exact value, or an estimate and its tolerance
+Answers = dict[int, dict[str, Answer]]  # by the exercise's number, and then by the question
 
-FOLDED = {"jupyter": {"source_hidden": True, "outputs_hidden": True}}
+TOLERANCE = 0.01  # of an exact value, which a student works to three digits
 OPENING = """# Exercises for {title}
 
-These go with that chapter of *SGD as a Markov chain*, and numbers in brackets refer to its
-equations. Run all the cells once. The folded ones repeat the set-up from the chapter.
+From *SGD as a Markov chain*. {install}
 
-Where an answer is a number, put yours in place of the dots in `check_answer`, and run the cell."""
-CHECKER = '''# The answers, which check_answer compares with yours
-ANSWERS = {answers}
-
-
-def check_answer(exercise, question, yours):
-    """Say whether your number is within 2% of ours, or within 1e-6 if ours is zero."""
-    if yours is ...:
-        print(f"{{question}}: not answered yet")
-        return
-    try:
-        yours = float(np.asarray(yours).item())
-    except (TypeError, ValueError):
-        print(f"{{question}}: give one number, such as 0.25 or 1 / 4, not {{yours!r}}")
-        return
-    ours = ANSWERS[exercise][question]
-    right = abs(yours - ours) <= (0.02 * abs(ours) or 1e-6)
-    print(f"{{question}}: {{'✓ right' if right else '✗ not within 2% of our answer'}}")'''
-
-
-def split(chapter: NotebookNode) -> tuple[Cells, Cells, Cells]:
-    """The cells of the text, of the exercises, and of their solutions."""
-    text: Cells = []
-    exercises: Cells = []
-    solutions: Cells = []
-    part = text
-    for cell in chapter.cells:
-        if cell.cell_type == "markdown":
-            if cell.source.startswith(("## Exercises", "### Exercise")):
-                part = exercises
-            elif cell.source.startswith("#### Solution"):
-                part = solutions
-            elif cell.source.startswith("## "):
-                part = text
-        part.append(cell)
-    return text, exercises, solutions
-
-
-def cells_behind(names: set[str], cells: Cells) -> Cells:
-    """Those of the cells that must run for the names to exist, in their order."""
-    needed, wanted = [], set(names)
-    for cell in reversed(code_cells(cells)):
-        if wanted & names_bound(cell):
-            needed.append(cell)
-            wanted = (wanted - names_bound(cell)) | names_borrowed(cell)
-    return deepcopy(needed[::-1])
+Run all the cells once. Where an answer is a number, put yours in place of the dots in
+`check_answer`, and run that cell."""
+PRINT_ANSWERS = """import numpy
+print({n: {q: numpy.asarray(a).tolist() for q, a in each.items()} for n, each in answers.items()})"""
 
 
 def compute_answers(chapter: NotebookNode) -> Answers:
-    report = "{n: {q: float(a) for q, a in each.items()} for n, each in answers.items()}"
-    cells = [*cells_behind({"answers"}, chapter.cells), new_code_cell(f"print({report})")]
+    cells = [*deepcopy(cells_behind({"answers"}, chapter.cells)), new_code_cell(PRINT_ANSWERS)]
     NotebookClient(new_notebook(cells=cells, metadata=chapter.metadata)).execute()
-    return literal_eval(cells[-1].outputs[0].text)
+    return ast.literal_eval(cells[-1].outputs[0].text)
+
+
+def with_tolerance(answer: Answer) -> tuple[float, float]:
+    if isinstance(answer, list):
+        return answer[0], answer[1]
+    return answer, 0 if isinstance(answer, int) or answer == 0 else TOLERANCE
+
+
+def mark(question: str, answer: Answer) -> marking.Mark:
+    """Lay the bins so that one of them holds just the numbers within the tolerance."""
+    value, tolerance = with_tolerance(answer)
+    edge = (
+        round(marking.bin_position(value * (1 - tolerance), tolerance) % 1, 4) if tolerance else 0
+    )
+    return tolerance, edge, marking.fingerprint(question, value, tolerance, edge)
+
+
+def checker(answers: Answers) -> NotebookNode:
+    marks = {n: {q: mark(q, answer) for q, answer in each.items()} for n, each in answers.items()}
+    source = f"{inspect.getsource(marking)}\n\nMARKS = {pformat(marks, sort_dicts=False)}"
+    return new_code_cell(source, metadata={"jupyter": {"source_hidden": True}})
+
+
+def set_up(chapter: NotebookNode) -> NotebookNode:
+    """Those of the chapter's imports that the exercises and their solutions use."""
+    _, exercises, solutions = split(chapter)
+    worked = [cell for cell in solutions if not cell.metadata.get("jupyter")]
+    used = {"np", "sgd"}.union(*map(names_borrowed, code_cells(exercises + worked)))
+    statements = map(ast.unparse, ast.parse(imports(chapter).source).body)
+    lines = [line for line in statements if used & names_bound(new_code_cell(line))]
+    return new_code_cell("\n".join(lines + ["\nseed = 0"] * ("seed" in used)))
+
+
+def blanks(number: int, answers: dict[str, Answer]) -> Cells:
+    """A cell to work in, and one that marks the numbers."""
+    calls = []
+    for question, answer in answers.items():
+        _, tolerance = with_tolerance(answer)
+        how = f"within {tolerance:.0%}" if tolerance else "exactly"
+        calls.append(f"check_answer({number}, {question!r}, ...)  # {how}")
+    return [new_code_cell(source) for source in ["# Your work", "\n".join(calls)] if source]
 
 
 def sheet(chapter: NotebookNode, answers: Answers) -> NotebookNode:
-    text, exercises, solutions = split(chapter)
-    names = {"np", "sgd", "seed"}.union(*map(names_borrowed, code_cells(exercises + solutions)))
-    names |= set(re.findall(r"`(\w+)", " ".join(cell.source for cell in exercises)))
-    set_up = cells_behind(names, text)
-    for cell in set_up:
-        cell.outputs, cell.execution_count = [], None
-        if cell.metadata.pop("tags", None) or cell.metadata.get("jupyter"):
-            cell.metadata = FOLDED
+    text, exercises, _ = split(chapter)
     title = text[0].source.partition("\n")[0].removeprefix("# ")
-    checker = new_code_cell(CHECKER.format(answers=pformat(answers, sort_dicts=False)))
-    checker.metadata = FOLDED
-    cells = [new_markdown_cell(OPENING.format(title=title)), *set_up, checker]
-    for number, statement in numbered(exercises):
-        cells += [*statement, new_code_cell("# Your work")]
-        if calls := [f"check_answer({number}, {each!r}, ...)" for each in answers.get(number, [])]:
-            cells.append(new_code_cell("\n".join(calls)))
-    return new_notebook(cells=cells, metadata=chapter.metadata)
-
-
-def numbered(exercises: Cells) -> list[tuple[int, Cells]]:
-    """Each exercise's number and cells. Links into the book become text, as a sheet travels."""
-    result: list[tuple[int, Cells]] = []
+    opening = new_markdown_cell(OPENING.format(title=title, install=INSTALL))
+    cells, waiting = [opening, set_up(chapter), checker(answers)], []
     for cell in deepcopy(exercises):
         if cell.cell_type == "markdown":
-            cell.source = cell.source.removeprefix("## Exercises").strip()
-            cell.source = re.sub(r"\[([^][]+)\]\([\w-]+\.(?:ipynb|md)[^)]*\)", r"\1", cell.source)
-        if heading := re.search(r"^### Exercise (\d+)", cell.source, re.MULTILINE):
-            cell.source = cell.source.replace("### Exercise", "## Exercise")
-            result.append((int(heading[1]), []))
-        if result:
-            result[-1][1].append(cell)
-    return result
+            source = without_links(cell.source).removeprefix("## Exercises").strip()
+            cell.source = source.replace("### Exercise", "## Exercise")
+            if heading := re.search(r"^## Exercise (\d+)", cell.source, re.MULTILINE):
+                cells += waiting
+                waiting = blanks(int(heading[1]), answers.get(int(heading[1]), {}))
+        cells.append(cell)
+    return new_notebook(cells=cells + waiting, metadata=chapter.metadata)
 
 
 def write_sheet(path: Path, folder: Path = ROOT / "_build/sheets") -> Path:
