@@ -21,6 +21,7 @@ pdf: $(READY)
 	.venv/bin/python -m tools.typeset
 
 lab: $(READY)
+	.venv/bin/python -m tools.sheets --for-lab
 	env -u TQDM_DISABLE .venv/bin/jupyter lab chapters
 
 sheets: $(READY)

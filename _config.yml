@@ -4,7 +4,7 @@ copyright: "2026"
 only_build_toc_files: true
 exclude_patterns:
   [_build, build, dist, .*, "*.egg-info", "**.ipynb_checkpoints", README.md, "*.ipynb",
-   CHANGELOG.md, benchmarks, docs, sgdlib, tests, tools]
+   CHANGELOG.md, benchmarks, chapters/sheets, docs, sgdlib, tests, tools]
 
 execute:
   execute_notebooks: cache
@@ -33,6 +33,8 @@ sphinx:
   recursive_update: true
   extra_extensions: [sphinx.ext.autodoc, sphinx-mathjax-offline]
   local_extensions:
+    api: _ext
+    download: _ext
     execution: _ext
     figures: _ext
     folding: _ext

@@ -12,6 +12,7 @@ from PIL import Image
 from sphinx.application import Sphinx
 
 FIGURE = '<figure class="sgd-figure"'
+FORMULA = re.compile(r'<span class="math" data-tex="([^"]*)">.*?</math></span>', re.DOTALL)
 PICTURE = re.compile(r'(?<=")data:image/png;base64,([^"]+)')
 # White becomes the dark page and black becomes white, while each colour of sgdlib.plots keeps its
 # hue: a least-squares fit. CSS's invert() and hue-rotate() would swap the two oranges.
@@ -33,6 +34,12 @@ def number_figures(app: Sphinx, doctree: nodes.document) -> None:
         name = f"Figure {label[0] if label else ''}{count}"
         html = raw.astext().replace(FIGURE, f'{FIGURE} id="{nodes.make_id(name)}"', 1)
         raw[0] = nodes.Text(html.replace("<figcaption>", f"<figcaption><b>{name}.</b> ", 1))
+
+
+def restore_tex(app: Sphinx, doctree: nodes.document) -> None:
+    """A caption's formulas are set by MathJax or by TeX, like those of the text around them."""
+    for raw in doctree.findall(nodes.raw):
+        raw[:] = [nodes.Text(FORMULA.sub(r'<span class="math">\\(\1\\)</span>', raw.astext()))]
 
 
 def finish_page(app: Sphinx, page: str, template: str, context: dict[str, Any], _: Any) -> None:
@@ -60,5 +67,6 @@ def drop_old_pictures(app: Sphinx) -> None:
 
 def setup(app: Sphinx) -> None:
     app.connect("builder-inited", drop_old_pictures)
+    app.connect("doctree-read", restore_tex)
     app.connect("doctree-read", number_figures)
     app.connect("html-page-context", finish_page)

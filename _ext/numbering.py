@@ -15,7 +15,7 @@ from sphinx.util.nodes import make_refnode, traverse_parent
 
 logger = logging.getLogger(__name__)
 
-NUMBER = r"(?:(?:1[01]|[1-9])[a-e]?|[A-E])\.(?:[1-9]\d?|[a-z])"
+NUMBER = r"(?:(?:1[01]|[1-9])[a-e]?|[A-F])\.(?:[1-9]\d?|[a-z])"
 KIND = "Proposition|Corollary|Theorem|Remark|Lemma|Definition|Assumption"
 RESULT = rf"(?:{KIND})s?\s{NUMBER}|[Aa]dvantage\sA[1-3]|R[1-4]"
 TAG = re.compile(rf"\\tag\{{({NUMBER})\}}")

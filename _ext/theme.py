@@ -1,7 +1,6 @@
 """Mend the theme's scripts and buttons, and drop the files that no page loads."""
 
 import shutil
-from base64 import b64encode
 from pathlib import Path
 from typing import Any
 
@@ -19,20 +18,6 @@ def drop_thebe(app: Sphinx, page: str, template: str, context: Context, _: Any) 
     """Jupyter Book adds Thebe's scripts even when Thebe is off, and they raise an error."""
     scripts = context.get("script_files", [])
     scripts[:] = [s for s in scripts if "thebe" not in f"{s.filename}{s.attributes}".lower()]
-
-
-def embed_notebook(app: Sphinx, page: str, template: str, context: Context, _: Any) -> None:
-    """A browser shows a linked notebook as raw JSON, but saves one that the page itself holds."""
-    for group in context.get("header_buttons", []):
-        for button in group.get("buttons", []):
-            if button.get("label") == "download-source-button" and button["text"] == ".ipynb":
-                source = Path(app.env.doc2path(page))
-                data = b64encode(source.read_bytes()).decode()
-                href = f"data:application/x-ipynb+json;base64,{data}"
-                link = f"{{download: '{source.name}', href: '{href}'}}"
-                button["javascript"] = f"Object.assign(document.createElement('a'), {link}).click()"
-                button["type"] = "javascript"
-                del button["url"]
 
 
 def launch_only_notebooks(app: Sphinx, page: str, template: str, context: Context, _: Any) -> None:
@@ -56,7 +41,6 @@ def drop_unused_files(app: Sphinx, error: Exception | None) -> None:
 
 def setup(app: Sphinx) -> None:
     app.connect("html-page-context", drop_thebe, priority=900)
-    app.connect("html-page-context", embed_notebook, priority=900)
     app.connect("html-page-context", launch_only_notebooks, priority=900)
     app.connect("html-page-context", add_code_button, priority=900)
     app.connect("build-finished", drop_unused_files, priority=900)

@@ -24,6 +24,7 @@ from ._extras import needs_extra
 with needs_extra("book", __name__):
     import matplotlib.pyplot as plt
     from IPython.display import display
+    from latex2mathml.converter import convert
     from matplotlib.axes import Axes
     from matplotlib.cbook import normalize_kwargs
     from matplotlib.figure import Figure
@@ -205,8 +206,18 @@ class _Formats(dict[str, str]):
         return f"A figure, which only a notebook can show: {self['text/plain']}"
 
 
+def _as_mathml(tex: str) -> str:
+    """Colab typesets no TeX in an HTML output, but every browser shows MathML."""
+    try:  # the converter would pass a tag inside \text through as it is
+        mathml = convert(tex.replace("<", r"\lt ").replace(">", r"\gt "))
+    except Exception as error:  # its errors share no class, and have no message
+        raise ValueError(f"the caption holds ${tex}$, which is not valid TeX") from error
+    return f'<span class="math" data-tex="{escape(tex)}">{mathml}</span>'
+
+
 def _display_figure(body: str, caption: str, alt: str, fallback: dict[str, str]) -> None:
-    text = re.sub(r"\$(.+?)\$", r'<span class="math">\\(\1\\)</span>', escape(caption), flags=re.S)
+    parts = re.split(r"\$(.+?)\$", caption, flags=re.DOTALL)  # every second one is a formula
+    text = "".join(_as_mathml(part) if i % 2 else escape(part) for i, part in enumerate(parts))
     html = (
         '<figure class="sgd-figure" style="margin:0.5em 0;max-width:760px">'
         f"{body}<figcaption>{text}</figcaption></figure>"

@@ -7,11 +7,17 @@ import inspect
 import pkgutil
 import re
 import symtable
-from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[1] / "chapters/api.md").read_text("utf8")
+from tools import api
+
+PAGE = "".join(api.BLOCK.findall(api.PAGE.read_text("utf8")))
+
+
+def test_the_plain_copy_for_jupyterlab_is_fresh():
+    page = api.PAGE.read_text("utf8")
+    assert api.refreshed(page) == page, "run python -m tools.api"
 
 
 def documented():

@@ -6,6 +6,7 @@ from io import BytesIO
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from bs4 import BeautifulSoup
 
 from sgdlib import plots
 from sgdlib._labels import labelled
@@ -33,6 +34,17 @@ def test_nothing_is_cut_off_at_the_edge(monkeypatch):
     image = plt.imread(BytesIO(b64decode(shown["image/png"])))
     assert (image[[0, -1]] == 1).all() and (image[:, [0, -1]] == 1).all()
     assert len(image) > 190 * fig.get_figheight()
+
+
+def test_a_caption_needs_no_typesetter_and_its_text_stays_text(monkeypatch):
+    shown = {}
+    monkeypatch.setattr(plots, "display", lambda bundle, raw: shown.update(bundle))
+    plots.show(plots.figure()[0], r"<b>If</b> $\gamma_1 < 2$ and $\text{<i>so}$.", alt="Axes.")
+    caption = BeautifulSoup(shown["text/html"], "html.parser").figcaption
+    assert caption.get_text().startswith("<b>If</b> γ1<2 and ")
+    assert caption.math.msub and not caption.find(["b", "i"])
+    with pytest.raises(ValueError, match=r"\$x\^\$, which is not valid TeX"):
+        plots.show(plots.figure()[0], "$x^$", alt="Axes.")
 
 
 def test_a_legend_under_the_figure_has_each_label_once():

@@ -42,6 +42,12 @@ def imports(chapter: NotebookNode) -> NotebookNode:
     return cell
 
 
+def set_up(chapter: NotebookNode) -> Cells:
+    """The cells that the experiment and the illustrations may share."""
+    cells = code_cells(chapter.cells)
+    return [cell for cell in cells if cell.source.startswith(("# Imports", "# Set-up"))]
+
+
 def experiment(chapter: NotebookNode) -> Cells:
     """The code in view, and the folded cells that are tagged as following it."""
     text = code_cells(split(chapter)[0])

@@ -1,6 +1,7 @@
 """Execute a chapter under papermill, and read back its checks."""
 
 import os
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,12 @@ TOC = yaml.safe_load((ROOT / "_toc.yml").read_text("utf8"))
 PAGES = [TOC["root"], *(page["file"] for part in TOC["parts"] for page in part["chapters"])]
 
 
+def variations(chapter: Path) -> dict[str, dict[str, Any]]:
+    """The settings that a reader might try in a lesson, by name."""
+    path = ROOT / f"tests/chapters/variations/{chapter.stem.partition('-')[0]}.toml"
+    return tomllib.loads(path.read_text("utf8")) if path.exists() else {}
+
+
 def execute(chapter: Path, folder: Path, **parameters: Any) -> list[dict[str, Any]]:
     """Run in ``folder``, where the result is also saved, and return the record of each check."""
     if chapter.suffix == ".md":
@@ -27,8 +34,11 @@ def execute(chapter: Path, folder: Path, **parameters: Any) -> list[dict[str, An
     return check_records(run_papermill(chapter, folder, **parameters))
 
 
-def run_papermill(chapter: Path, folder: Path, **parameters: Any) -> nbformat.NotebookNode:
-    os.environ["PYTHONWARNINGS"] = "error:Inconclusive"  # a test, unlike a reader, must stop there
+def run_papermill(
+    chapter: Path, folder: Path, *, as_reader: bool = False, **parameters: Any
+) -> nbformat.NotebookNode:
+    """An inconclusive check is an error, unless the chapter runs as it would for a reader."""
+    os.environ["PYTHONWARNINGS"] = "" if as_reader else "error:Inconclusive"
     # papermill would only warn, and run with the default.
     if unknown := set(parameters) - set(papermill.inspect_notebook(chapter)):
         raise ValueError(f"{chapter.name} has no parameter {sorted(unknown)}")

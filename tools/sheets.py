@@ -4,11 +4,13 @@ A sheet holds the chapter's section of exercises without the solutions, and can 
 in the chapter's cell tagged ``answers``. See docs/writing.md.
 """
 
+import argparse
 import ast
 import inspect
 import re
 from concurrent.futures import ProcessPoolExecutor
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from pprint import pformat
 
@@ -17,10 +19,11 @@ from nbclient import NotebookClient
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+from _ext.download import INSTALL, relinked
+
 from . import marking
 from .cells import Cells, cells_behind, code_cells, imports, names_borrowed, names_bound, split
 from .chapters import LESSONS, ROOT
-from .standalone import INSTALL, without_links
 
 Answer = int | float | list[float]  # a count, an exact value, or an estimate and its tolerance
 Answers = dict[int, dict[str, Answer]]  # by the exercise's number, and then by the question
@@ -32,12 +35,15 @@ From *SGD as a Markov chain*. {install}
 
 Run all the cells once. Where an answer is a number, put yours in place of the dots in
 `check_answer`, and run that cell."""
-PRINT_ANSWERS = """import numpy
-print({n: {q: numpy.asarray(a).tolist() for q, a in each.items()} for n, each in answers.items()})"""
+PRINT_ANSWERS = """
+print({n: {q: np.asarray(a).tolist() for q, a in each.items()} for n, each in answers.items()})"""
 
 
 def compute_answers(chapter: NotebookNode) -> Answers:
-    cells = [*deepcopy(cells_behind({"answers"}, chapter.cells)), new_code_cell(PRINT_ANSWERS)]
+    cells = [
+        *deepcopy(cells_behind({"answers", "np"}, chapter.cells)),
+        new_code_cell(PRINT_ANSWERS),
+    ]
     NotebookClient(new_notebook(cells=cells, metadata=chapter.metadata)).execute()
     return ast.literal_eval(cells[-1].outputs[0].text)
 
@@ -63,7 +69,7 @@ def checker(answers: Answers) -> NotebookNode:
     return new_code_cell(source, metadata={"jupyter": {"source_hidden": True}})
 
 
-def set_up(chapter: NotebookNode) -> NotebookNode:
+def sheet_imports(chapter: NotebookNode) -> NotebookNode:
     """Those of the chapter's imports that the exercises and their solutions use."""
     _, exercises, solutions = split(chapter)
     worked = [cell for cell in solutions if not cell.metadata.get("jupyter")]
@@ -87,10 +93,11 @@ def sheet(chapter: NotebookNode, answers: Answers) -> NotebookNode:
     text, exercises, _ = split(chapter)
     title = text[0].source.partition("\n")[0].removeprefix("# ")
     opening = new_markdown_cell(OPENING.format(title=title, install=INSTALL))
-    cells, waiting = [opening, set_up(chapter), checker(answers)], []
+    cells = [opening, sheet_imports(chapter), checker(answers)]
+    waiting: Cells = []  # until the end of the present exercise
     for cell in deepcopy(exercises):
         if cell.cell_type == "markdown":
-            source = without_links(cell.source).removeprefix("## Exercises").strip()
+            source = relinked(cell.source).removeprefix("## Exercises").strip()
             cell.source = source.replace("### Exercise", "## Exercise")
             if heading := re.search(r"^## Exercise (\d+)", cell.source, re.MULTILINE):
                 cells += waiting
@@ -99,14 +106,24 @@ def sheet(chapter: NotebookNode, answers: Answers) -> NotebookNode:
     return new_notebook(cells=cells + waiting, metadata=chapter.metadata)
 
 
-def write_sheet(path: Path, folder: Path = ROOT / "_build/sheets") -> Path:
+def write_sheet(path: Path, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     chapter = nbformat.read(path, as_version=4)
     nbformat.write(sheet(chapter, compute_answers(chapter)), folder / path.name)
     return folder / path.name
 
 
-if __name__ == "__main__":
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--for-lab", action="store_true", help="add any missing to chapters/sheets")
+    folder, lessons = ROOT / "_build/sheets", LESSONS
+    if parser.parse_args().for_lab:  # a sheet there may hold a student's work
+        folder = ROOT / "chapters/sheets"
+        lessons = [path for path in LESSONS if not (folder / path.name).exists()]
     with ProcessPoolExecutor(2) as pool:
-        for path in pool.map(write_sheet, LESSONS):
+        for path in pool.map(partial(write_sheet, folder=folder), lessons):
             print(path.relative_to(ROOT))
+
+
+if __name__ == "__main__":
+    main()

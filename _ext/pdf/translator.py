@@ -13,7 +13,7 @@ from sphinx.writers.latex import LaTeXTranslator
 from . import tables
 
 LABEL = r"\d+[a-z]?|[A-Z]"  # of a chapter
-NAMED_NUMBER = re.compile(rf"\b(chapter|appendix|exercise|{KIND}) (?=\d|(?-i:[A-E])\b)", re.I)
+NAMED_NUMBER = re.compile(rf"\b(chapter|appendix|exercise|{KIND}) (?=\d|(?-i:[A-F])\b)", re.I)
 BOXES = {"statement", "aside", "note"}
 TALLEST_UNBROKEN_TABLE = 14  # lines
 TALLEST_UNBROKEN_CELL = 20

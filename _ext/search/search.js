@@ -9,7 +9,7 @@ const FILLER = /^(?:how|wh(?:at|y|en|ere|ich)|is|are|be|do|does|can|should|an?|t
 /** Words without case, accents or -ize spellings. A number such as 2.14 or A.4 is one word. */
 function wordsOf(text) {
   const plain = text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replaceAll("iz", "is");
-  return plain.match(/\b(?:\d+[a-e]?|[a-e])\.(?:\d+|[a-z]\b)|[\p{L}\d]+/gu) ?? [];
+  return plain.match(/\b(?:\d+[a-e]?|[a-f])\.(?:\d+|[a-z]\b)|[\p{L}\d]+/gu) ?? [];
 }
 
 const isNumber = (word) => /[\d.]/.test(word);

@@ -277,3 +277,4 @@ def test_a_downloaded_notebook_runs_on_its_own(browser, tmp_path):
     cells = nbformat.read(tmp_path / "executed.ipynb", as_version=4).cells
     shown = str([cell.get("outputs") for cell in cells])
     assert "sgd-check" in shown and "sgd-sliders" in shown
+    assert "pip install" in cells[0].source

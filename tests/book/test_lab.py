@@ -110,6 +110,19 @@ def test_a_page_opens_rendered_from_the_list_of_files(page):
     expect(open_file(page, "lecture-map.md").locator("table").first).to_be_visible()
 
 
+def test_the_api_reference_is_readable(page):
+    reference = open_file(page, "api.md")
+    expect(reference.get_by_role("heading", name="sgdlib.simulate(")).to_be_attached()
+    expect(reference).to_contain_text("Run independent chains")
+    expect(reference).not_to_contain_text("autofunction")
+
+
+def test_a_captions_formula_is_typeset(chapter):
+    formula = chapter.locator("figcaption math").first
+    formula.scroll_into_view_if_needed()
+    expect(formula).to_be_visible()
+
+
 def test_the_landing_page_opens_as_a_notebook(page):
     landing = open_file(page, "index.md")
     expect(landing.get_by_role("heading", level=1)).to_be_visible()

@@ -5,6 +5,7 @@ import re
 
 import nbformat
 import pytest
+from papermill.translators import PythonTranslator
 
 from tools.cells import (
     code_cells,
@@ -14,6 +15,7 @@ from tools.cells import (
     is_tagged,
     names_borrowed,
     names_bound,
+    set_up,
     split,
 )
 from tools.chapters import LESSONS
@@ -40,6 +42,12 @@ def test_the_parameters_come_first_and_in_view_and_each_is_used(lesson):
     assert names_bound(first) <= set().union(*map(names_borrowed, others))
 
 
+def test_papermill_finds_each_parameter(lesson):
+    first = code_cells(lesson.cells)[0]
+    found = {parameter.name for parameter in PythonTranslator.inspect(first)}
+    assert found == names_bound(first), "write one name to a line, and no = in a comment"
+
+
 def test_the_experiment_draws_and_is_checked_and_asks_what_if(lesson):
     code = "\n".join(cell.source for cell in experiment(lesson))
     assert "plots.show(" in code and "check(" in code
@@ -47,7 +55,7 @@ def test_the_experiment_draws_and_is_checked_and_asks_what_if(lesson):
 
 
 def test_the_experiment_needs_no_illustration(lesson):
-    at_hand = ALWAYS_THERE | names_bound(imports(lesson), *experiment(lesson))
+    at_hand = ALWAYS_THERE | names_bound(*set_up(lesson), *experiment(lesson))
     assert borrowings(experiment(lesson), names_bound(*code_cells(lesson.cells)) - at_hand) == {}
 
 

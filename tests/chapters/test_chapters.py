@@ -1,4 +1,4 @@
-"""Every chapter runs with another seed, and bears out what the lecture map says of it."""
+"""Every chapter runs with other settings, and bears out what the lecture map says of it."""
 
 import re
 import subprocess
@@ -7,7 +7,8 @@ import sys
 import nbformat
 import pytest
 
-from tools.chapters import CHAPTERS, LESSONS, ROOT, TOC, check_records, execute
+from _ext.download import standalone
+from tools.chapters import CHAPTERS, LESSONS, ROOT, TOC, check_records, execute, variations
 from tools.forecast import CHAPTER as TRANSFORMER
 from tools.rerun import rebound_names, run_twice
 from tools.store import COMPARED
@@ -39,17 +40,21 @@ def assert_checks_what_the_map_says(chapter, checks):
     assert claimed <= labels
 
 
+def other_settings(chapter):
+    return {"seed": 1} | variations(chapter).get("other", {})
+
+
 # The transformer takes minutes, so its second seed is left to the next test.
 @pytest.mark.parametrize("chapter", sorted({*CHAPTERS} - {TRANSFORMER}), ids=lambda path: path.stem)
-def test_one_run_with_another_seed_passes_the_mapped_checks(chapter, tmp_path):
-    assert_checks_what_the_map_says(chapter, execute(chapter, tmp_path, seed=1))
+def test_one_run_with_other_settings_passes_the_mapped_checks(chapter, tmp_path):
+    assert_checks_what_the_map_says(chapter, execute(chapter, tmp_path, **other_settings(chapter)))
 
 
 @pytest.mark.slow
 @each_chapter
 def test_any_cell_runs_again(chapter, tmp_path):
     """This includes the test above, which `make test-all` therefore leaves out."""
-    executed, changed = run_twice(nbformat.read(chapter, 4), tmp_path, seed=1)
+    executed, changed = run_twice(nbformat.read(chapter, 4), tmp_path, **other_settings(chapter))
     assert changed == []
     assert_checks_what_the_map_says(chapter, check_records(executed))
 
@@ -80,14 +85,17 @@ def test_a_chapter_is_listed_and_stored_clean(chapter):
     assert all(output.output_type == "stream" for cell in stored for output in cell.outputs)
 
 
-@each_lesson
-def test_a_folded_cell_has_a_title_and_checks_are_folded(chapter):
-    for cell in nbformat.read(chapter, 4).cells:
-        folded = cell.metadata.get("jupyter", {}).get("source_hidden")
-        if folded:
-            assert cell.source.startswith("# "), cell.source
-        elif cell.cell_type == "code":
-            assert not re.search(r"\bcheck\(|plots\.show|sliders\.show", cell.source), cell.source
+@each_chapter
+def test_a_download_has_no_dead_link(chapter):
+    def links(notebook):
+        prose = "".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+        return re.findall(r"\]\((\S+?\.(?:ipynb|md|html|png))", prose)
+
+    nbformat.validate(standalone(chapter))
+    assert [link for link in links(standalone(chapter)) if "://" not in link] == []
+    published = links(standalone(chapter, "https://example.org/book/"))
+    assert len(published) == len(links(nbformat.read(chapter, 4)))
+    assert all(link.startswith("https://") for link in published)
 
 
 @each_lesson

@@ -1,0 +1,1 @@
+"""The site's Sphinx extensions. _config.yml lists them."""
