@@ -1,21 +1,26 @@
-"""A report on a regression in a CSV file, for a notebook or as one HTML page."""
+"""A report on a regression in a table of your own, for a notebook or as one HTML page."""
 
-# In the order of use: options, file, header, rows, cells, totals and design read the table;
-# model fits it; diagnostics, summary, figures and page present it.
+# In the order of use: options; grid (with workbook), header, table, columns (with numbers), totals
+# and design read the table; model fits it; diagnostics, figures and page present it.
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import PurePath
 from typing import Any
 
 from .._extras import needs_extra
 
 with needs_extra("report", __name__):
-    from . import _diagnostics, _summary
+    from statsmodels.datasets import anes96
+
+    from . import _diagnostics
     from ._design import read
-    from ._model import fitted_model
-    from ._options import PARAMETERS, checked_options, refuse_unknown
-    from ._page import document
-    from ._text import TableError
+    from ._model import Model
+    from ._options import DEFAULTS, checked_options, refuse_unknown
+    from ._page import Section, render
+    from ._text import TableError, counted, tidy
 
 __all__ = ["Report", "TableError"]
 
@@ -23,10 +28,11 @@ __all__ = ["Report", "TableError"]
 class Report:
     """Read a table, run :func:`~sgdlib.fit` on it, and examine the result.
 
-    The ``parameters`` are those of chapter 7, such as ``data``, ``target`` and ``drop``. A notebook
-    can show each section: ``summary``, ``influence``, ``overlap``, ``predictions``,
-    ``assumptions``, ``convergence`` and ``contents``. ``verdict`` is one sentence, ``result``
-    is the :class:`~sgdlib.FitResult`, and ``exact`` holds a direct solver's coefficients.
+    ``data`` is the path of a CSV file or a workbook, or a pandas or polars frame. The other
+    ``parameters`` are those of chapter 7, such as ``target`` and ``drop``. A notebook can show
+    each section: ``summary``, ``influence``, ``overlap``, ``predictions``, ``assumptions``,
+    ``convergence`` and ``contents``. ``verdict`` is one sentence, ``result`` is the
+    :class:`~sgdlib.FitResult`, and ``exact`` holds a direct solver's coefficients.
 
     :raises TableError: If the table or a parameter is refused.
 
@@ -37,21 +43,35 @@ class Report:
     """
 
     def __init__(self, /, **parameters: Any) -> None:
-        options = checked_options(parameters)
-        model = fitted_model(read(options), options)
-        self.result, self.exact = model.result, model.exact
-        self.influence = _diagnostics.influence(model)
-        self.overlap = _diagnostics.overlap(model)
-        self.predictions = _diagnostics.predictions(model)
-        self.assumptions = _diagnostics.assumptions(model)
-        self.convergence = _diagnostics.convergence(model)
-        self.contents = _summary.contents(model, options)
-        diagnostics = [self.influence, self.overlap, self.predictions, self.assumptions]
-        self._sections = [*diagnostics, self.convergence, self.contents]
-        gravest_first = [self.convergence, self.contents, *diagnostics]
-        cautions = [caution for section in gravest_first for caution in section.cautions]
-        self.verdict = _summary.verdict(model, cautions)
-        self.summary = _summary.opening(model, options, cautions)
+        options, source = checked_options(parameters), "your table"
+        if options.data is None:
+            options = replace(options, data=anes96.load_pandas().data)
+            source = "anes96, the example table from statsmodels"
+        elif isinstance(options.data, str | PathLike):
+            source = tidy(PurePath(options.data).name)
+        model = Model(read(options), options)
+        self.result, self.exact, self._target = model.result, model.exact, model.design.target.name
+
+        def section(template: str, **findings: Any) -> Section:
+            return Section(template, model=model, design=model.design, options=options, **findings)
+
+        self.influence = section("influence", **_diagnostics.influence(model))
+        self.overlap = section("overlap", **_diagnostics.overlap(model))
+        self.predictions = section("predictions", **_diagnostics.predictions(model))
+        self.assumptions = section("assumptions", **_diagnostics.assumptions(model))
+        self.convergence = section("convergence", **_diagnostics.convergence(model))
+        self.contents = section("contents", defaults=DEFAULTS, settings=vars(options))
+
+        doubting = [self.influence, self.overlap, self.predictions, self.assumptions]
+        cautions = [caution for each in [self.convergence, *doubting] for caution in each.cautions]
+        if not model.result.converged:
+            self.verdict = "The fit has NOT converged. Do not rely on these numbers."
+        elif cautions:
+            self.verdict = f"The fit converged, with {counted(len(cautions), 'caution')}."
+        else:
+            self.verdict = "The fit converged, and no diagnostic raises a doubt."
+        opening = {"source": source, "verdict": self.verdict, "cautions": cautions}
+        self.summary = section("summary", **opening, **_diagnostics.summary(model))
 
     @classmethod
     def from_notebook(cls, variables: Mapping[str, Any]) -> "Report":
@@ -62,8 +82,8 @@ class Report:
         """
         cells = [cell for cell in variables.get("In", []) if cell.startswith("# Parameters")]
         refuse_unknown(re.findall(r"^(\S+) = ", "".join(cells[-1:]), re.MULTILINE))
-        return cls(**{name: variables[name] for name in PARAMETERS})
+        return cls(**{name: variables[name] for name in DEFAULTS if name in variables})
 
     def html(self) -> str:
         """The whole report, as a page that needs no other file."""
-        return document(self.summary, self._sections)
+        return str(render("page", report=self, target=self._target))

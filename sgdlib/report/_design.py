@@ -1,19 +1,20 @@
-"""From a file to X and y, with a sentence on everything that was done to get them."""
+"""From a table to X and y, with a sentence on everything that was left out to get them."""
 
-from collections import defaultdict
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from .._rescaling import MAX_COLUMNS
-from .._validate import Array
-from ._cells import BadColumn, Column, convert
+from ._columns import Cells, Column, LeftOut, typed
+from ._grid import read_grid
 from ._header import UNNAMED
 from ._options import Options
-from ._rows import MAX_CELLS, Rows
-from ._text import Caution, TableError, counted, names, on_lines, quoted, series, tidy
-from ._totals import summary_row
+from ._table import Table
+from ._text import TableError, counted, isolated, names, on_lines, quoted, series
+from ._totals import FOOT, summary_rows
+from ._workbook import MAX_CELLS
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,188 +29,142 @@ class Design:
     n_read: int
     notes: list[str]
 
-    @property
-    def y(self) -> Array:
-        return self.target.values
-
 
 def read(options: Options) -> Design:
-    rows = Rows(options)
-    notes = rows.notes
-    target, *columns = _converted(rows, options)
-    used = _complete([target, *columns], rows)
-    _question_totals([target, *columns], used, rows, options)
-    _question_ragged_rows(used, rows)
-    for column in [target, *columns]:
-        _keep(column, used)
-    _check_target(target, options, notes)
-    notes += [f"Left out {quoted(c.name)}, which is constant." for c in columns if _is_flat(c)]
-    columns = [column for column in columns if not _is_flat(column)]
+    table = Table(read_grid(options), options)
+    cells = [Cells(name, texts, table, options) for name, texts in table.take_columns()]
+    _drop_other_rows(cells, table, options)
+    lines, columns = cells[0].lines, _typed(cells, table, options)
+    used = _complete(columns, lines, table.notes)
+    target, *columns = [_restricted(column, used) for column in columns]
+    _check_target(target, options)
+    for column in [column for column in columns if not np.ptp(column.values)]:
+        table.notes.append(f"Left out {quoted(column.name)}, which is constant.")
+        columns.remove(column)
+    notes = [table.how, *table.notes]
     if not columns:
         raise TableError(f"No column is left to explain {quoted(target.name)}. {' '.join(notes)}")
-    notes += [note for column in [target, *columns] for note in column.notes]
     X, sources = _encoded(columns)
-    return Design(X, target, columns, sources, np.array(rows.lines)[used], len(used), notes)
+    return Design(X, target, columns, sources, lines[used], len(lines), notes)
 
 
-def _converted(rows: Rows, options: Options) -> list[Column]:
+def _drop_other_rows(cells: list[Cells], table: Table, options: Options) -> None:
+    """Leave out units, footnotes and totals, before they can confuse a column's type."""
+    target, lines = cells[0], cells[0].lines
+    numeric = [each for each in cells if each.is_number.sum() > each.is_word.sum()]
+    n_words = sum((each.is_word for each in numeric), np.zeros(len(lines), int))
+    n_numbers = sum((each.is_number for each in numeric), np.zeros(len(lines), int))
+    is_outside = (np.cumsum(n_numbers) == 0) | (np.cumsum(n_numbers[::-1]) == 0)[::-1]
+    is_remark = (n_words > 0) & (is_outside | (target.texts == ""))
+    is_total = np.zeros(len(lines), bool)
+    if target in numeric and options.totals is None:
+        is_total = _totals(numeric, table, options)
+    for rows, what in (is_remark, "units or a note"), (is_total, "totals or averages"):
+        table.notes += [f"Left out {on_lines(lines[rows])}: {what}."] if rows.any() else []
+    for each in cells:
+        each.keep(~is_remark & ~is_total)
+
+
+def _totals(numeric: list[Cells], table: Table, options: Options) -> np.ndarray:
+    """The rows that their arithmetic gives away. One that only looks like them is refused."""
+    lines, labels = numeric[0].lines, table.summary_labels
+    is_total = summary_rows(np.column_stack([each.numbers for each in numeric]))
+    is_in_foot = np.arange(len(lines)) >= len(lines) - FOOT
+    follows = is_in_foot & (np.cumsum(is_total[::-1]) == 0)[::-1] & is_total[is_in_foot].any()
+    follows &= len(lines) > 2 * FOOT and not is_total[0]  # totals on top are followed by rows
+    # "Average" may be a category, but then it recurs.
+    counts = Counter(labels.values())
+    is_labelled = np.isin(lines, [line for line in labels if "total" in labels[line].lower()])
+    is_labelled |= is_in_foot & np.isin(lines, [n for n in labels if counts[labels[n]] == 1])
+    is_total |= is_labelled & (follows | numeric[0].is_gap)
+    if (doubtful := (is_labelled | follows) & ~is_total & numeric[0].is_number).any():
+        skip = options.skiprows or 0
+        skipped = [*(range(skip) if isinstance(skip, int) else skip), *(lines[doubtful] - 1)]
+        raise TableError(
+            f"By label or by place, {on_lines(lines[doubtful])} may sum up other rows. If so, set "
+            f"skiprows=[{','.join(map(str, skipped[:99]))}]. To fit every row, set totals='keep'."
+        )
+    return is_total
+
+
+def _typed(cells: list[Cells], table: Table, options: Options) -> list[Column]:
     """The target, then the columns that can explain it. One refusal names every bad one."""
-    columns, bad, faults = [], [], defaultdict(list)
-    if len(rows.explanatory) > MAX_COLUMNS:
-        raise TableError(f"There are more than {MAX_COLUMNS:,} columns. Choose some with columns.")
-    for name in [rows.target, *rows.explanatory]:
-        is_asked_for = name == rows.target or name in rows.categorical or options.columns
+    columns, faults = [], {}
+    while cells:  # each column's text is freed in turn
+        each = cells.pop(0)
         try:
-            if name == f"{UNNAMED}0" and not is_asked_for:
-                _skip_row_labels(rows)
-                continue
-            column = convert(name, rows, options)
-            if name == rows.target or _is_of_use(column, rows, bool(is_asked_for)):
-                columns.append(column)
-        except BadColumn as fault:
-            bad.append(name)
-            faults[fault.args[1]].append(fault.args[0])
+            columns.append(typed(each, table, options))
+        except LeftOut as reason:
+            if each.name == table.target:
+                raise TableError(f"The target {quoted(each.name)} {reason}.") from None
+            if not (each.name.startswith(UNNAMED) and each.is_gap.all()):
+                table.notes.append(f"Left out {quoted(each.name)}, which {reason}.")
+        except TableError as fault:
+            faults[each.name] = f"Column {fault}"
     if faults:
-        sentences = (f"Column {'; '.join(facts)}. {remedy}" for remedy, facts in faults.items())
-        is_target_alone = bad == [rows.target]
-        way_out = "" if is_target_alone else " Or list such a column in drop or categorical."
-        raise TableError(" ".join(sentences) + way_out)
+        more = f" See also {names(list(faults)[5:], 40)}." if len(faults) > 5 else ""
+        if list(faults) != [table.target]:
+            more += " Or list such a column in drop or categorical."
+        raise TableError(" ".join(list(faults.values())[:5]) + more)
     return columns
 
 
-def _skip_row_labels(rows: Rows) -> None:
-    """Frames are saved with their row labels first, under no name."""
-    cells = pd.Series(rows.take(f"{UNNAMED}0"), dtype=object).str.strip()
-    labels = cells[cells != ""]
-    if not labels.is_unique or labels.str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any():
-        raise _unnamed(f"{UNNAMED}0")
-    rows.notes.append("Left out the unnamed first column, which is empty or labels the rows.")
-
-
-def _unnamed(name: str) -> BadColumn:
-    return BadColumn(
-        f"{quoted(name)} has no name of its own",
-        "Name it in the file.",
-    )
-
-
-def _is_of_use(column: Column, rows: Rows, is_asked_for: bool) -> bool:
-    name, gaps = quoted(column.name), np.isnan(column.values)
-    written = tidy(rows.header.cells[rows.names.index(column.name)])
-    if gaps.all():
-        rows.notes += [f"Left out {name}, which is empty."] if written else []
-        return False
-    if written in ("", rows.target) and not is_asked_for:
-        raise _unnamed(column.name)
-    if gaps.any() and np.nanmin(column.values) == np.nanmax(column.values):
-        only = quoted(column.shown(int(gaps.argmin())))
-        note = f"Left out {name}, which holds only {only} and gaps."
-        rows.notes.append(Caution(note, "To use it, fill the gaps."))
-        return False
-    if written and written != column.name:
-        column.notes.append(f"{name} is a second column named {quoted(written)}.")
-    if column.labels is None and (np.diff(column.values) == 1).all():
-        note = f"{name} rises by 1 with each row."
-        column.notes.append(Caution(note, "If it only numbers them, list it in drop."))
-    return True
-
-
-def _complete(columns: list[Column], rows: Rows) -> np.ndarray:
+def _complete(columns: list[Column], lines: np.ndarray, notes: list[str]) -> np.ndarray:
     """Which rows have a value in every column."""
-    used, where = np.ones(len(rows.lines), bool), []
-    for column in sorted(columns, key=lambda column: -np.isnan(column.values).sum()):
-        if (gaps := np.isnan(column.values)).any():
-            marks = f" (written {names(column.missing_marks)})" if column.missing_marks else ""
-            where.append(f"{gaps.sum():,} in {quoted(column.name)}{marks}")
-            used &= ~gaps
+    gaps = {column.name: np.isnan(column.values) for column in columns}
+    used = ~np.any(list(gaps.values()), axis=0)
+    counts = +Counter({name: int(is_gap.sum()) for name, is_gap in gaps.items()})
+    where = series(f"{count:,} in {quoted(name)}" for name, count in counts.most_common())
     if not used.any():
-        raise TableError(
-            f"No row is complete. Values are missing: {series(where)}. List the emptiest columns "
-            "in drop, or check na_values."
-        )
-    if dropped := np.array(rows.lines)[~used].tolist():
-        note = f"Dropped {counted(len(dropped), 'row')} of {len(used):,} for missing values"
-        detail = f"They are on {on_lines(dropped)}, and the rest may not be typical."
-        note += f": {series(where)}."
-        is_many = len(dropped) > len(used) / 10
-        rows.notes.insert(
-            0, Caution(note, detail) if is_many else f"{note} See {on_lines(dropped)}."
+        raise TableError(f"No row is complete. Values are missing: {where}. See drop.")
+    if counts:
+        notes.append(
+            f"Dropped {counted((~used).sum(), 'row')} of {len(used):,} for missing values or "
+            f"errors: {where}. See {on_lines(lines[~used])}."
         )
     return used
 
 
-def _question_totals(columns: list[Column], used: np.ndarray, rows: Rows, options: Options) -> None:
-    if (row := summary_row(rows, columns, used)) is None:
-        return
-    label = f" ({quoted(rows.summary_labels[row])})" if row in rows.summary_labels else ""
-    doubt = Caution(
-        f"Line {rows.lines[row]}{label} seems to hold totals or averages of other rows.",
-        f"To leave it out, {rows.how_to_skip(row)}.",
-    )
-    if options.nrows is None:
-        raise TableError(f"{doubt} If it is data, set nrows to {rows.rows_above[-1] + 1}.")
-    rows.notes.append(doubt)
-
-
-def _question_ragged_rows(used: np.ndarray, rows: Rows) -> None:
-    widths = np.array(rows.widths)
-    usual = np.bincount(widths).argmax()
-    if ragged := np.array(rows.lines)[used & (widths != usual)].tolist():
-        note = f"Most rows have {usual} cells, but not on {on_lines(ragged)}."
-        rows.notes.append(Caution(note, "Check that no cell has slipped to another column."))
-
-
-def _keep(column: Column, used: np.ndarray) -> None:
+def _restricted(column: Column, used: np.ndarray) -> Column:
     column.values = column.values[used]
     if column.labels:
         present, positions = np.unique(column.values, return_inverse=True)
         column.labels = [column.labels[int(position)] for position in present]
         column.values = positions.astype(float)
+    return column
 
 
-def _is_flat(column: Column) -> bool:
-    return bool(column.values.min() == column.values.max())
-
-
-def _check_target(target: Column, options: Options, notes: list[str]) -> None:
+def _check_target(target: Column, options: Options) -> None:
     """Refuse a target that cannot be explained, and turn a choice of two numbers into labels."""
     name = f"The target {quoted(target.name)}"
-    if _is_flat(target):
-        raise TableError(f"{name} is {quoted(target.shown(0))} in every row. {' '.join(notes)}")
-    if target.labels and len(target.labels) > 2:
+    values, first, positions = np.unique(target.values, return_index=True, return_inverse=True)
+    if len(values) == 1:
+        raise TableError(f"{name} is {quoted(target.shown(0))} in every row that is complete.")
+    if len(values) > 2 and target.labels:
         raise TableError(
             f"{name} must hold numbers or two labels, but holds {names(target.labels)}. "
             "If some mark a missing value, add them to na_values."
         )
-    if target.labels or options.loss == "squared":
-        return
-    values, first, positions = np.unique(target.values, return_index=True, return_inverse=True)
-    if len(values) == 2:
-        target.labels = [target.shown(row) for row in first]
+    if len(values) > 2 and options.loss == "logistic":
+        raise TableError(f"{name} has {len(values):,} values; the logistic loss needs two labels.")
+    if len(values) == 2 and options.loss != "squared":
+        target.labels, target.how = [target.shown(row) for row in first], "two labels"
         target.values = positions.astype(float)
-    elif options.loss == "logistic":
-        raise TableError(
-            f"{name} has {len(values):,} values, but the logistic loss needs two labels. "
-            "For a quantity, set loss to 'squared'."
-        )
 
 
 def _encoded(columns: list[Column]) -> tuple[pd.DataFrame, list[Column]]:
     """Each category but the first becomes a column of zeros and ones."""
-    sources = [column for column in columns for _ in (column.labels or "..")[1:]]
+    sources = [each for each in columns for _ in range(len(each.labels) - 1 if each.labels else 1)]
     if len(sources) > MAX_COLUMNS or len(sources) * len(columns[0].values) > MAX_CELLS:
-        widest = max(columns, key=lambda column: len(column.labels or ""))
         raise TableError(
             f"The categories make {len(sources):,} columns, past the limit of {MAX_COLUMNS:,} "
-            f"columns or {MAX_CELLS:,} cells. {quoted(widest.name)} has most: list it in drop."
+            f"columns or {MAX_CELLS:,} cells. {quoted(max(columns, key=sources.count).name)} has "
+            "most: list it in drop."
         )
-    X, titles = np.empty((len(columns[0].values), len(sources)), order="F"), list[str]()
+    terms = []
     for column in columns:
-        if column.labels is None:
-            X[:, len(titles)] = column.values
-            column.values = X[:, len(titles)]  # a view, so that one copy is kept
-            titles.append(column.name)
+        name = isolated(column.name)
+        terms += [] if column.labels else [pd.Series(column.values, name=name)]
         for position, label in enumerate((column.labels or [])[1:], start=1):
-            X[:, len(titles)] = column.values == position
-            titles.append(f"{column.name} = {label}")
-    return pd.DataFrame(X, columns=titles, copy=False), sources
+            terms.append(pd.Series(column.values == position, name=f"{name} = {isolated(label)}"))
+    return pd.concat(terms, axis=1).astype(float), sources

@@ -1,53 +1,78 @@
-"""Find the line that names the columns, and the columns that a parameter names."""
+"""Find the line that names the columns."""
 
 import re
 from collections import Counter
-from statistics import median_low
-from typing import Any
+from statistics import mode
 
-from ._file import Record
-from ._options import Options, as_list
+from ._grid import Grid, Row
+from ._numbers import is_number
+from ._options import Options, as_list, is_named
 from ._text import TableError, names, tidy
 
 UNNAMED = "Unnamed: "
-_FIGURES = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 
-def find_header(head: list[Record], options: Options, sep: str) -> Record:
-    """The first full line that names the target or, if `skiprows` counts lines, the next one."""
-    filled = [record for record in head if _width(record)]
-    if not filled:
+def find_header(grid: Grid, options: Options) -> Row:
+    """The row with most names among those that name the target, unless the options say."""
+    rows = [(line, cells) for line, cells in grid.head if any(cells)]
+    if not rows:
         raise TableError("The file holds no table. Check data and skiprows.")
-    is_fixed = isinstance(options.skiprows, int)
-    usual = median_low(map(_width, filled))
+    if options.names is not None:
+        return 0, [tidy(str(name)) for name in as_list(options.names)]
 
-    def promise(record: Record) -> tuple[bool, bool]:
-        # A title is narrow, while a header may lack only the name of the row labels.
-        return _width(record) >= max(2, usual - 1), not record.cells[0].startswith("#")
+    def names_target(row: Row) -> bool:
+        return any(is_named(options.target, name) for name in distinct(row[1]))
 
-    candidates = filled[:1] if is_fixed else filled
-    naming = [each for each in candidates if _matches(options.target, column_names(each))]
-    header = max(naming or candidates, key=promise)
-    found = names(column_names(header), 40)
-    if not is_fixed and _is_data(header, [each for each in filled if each.line > header.line]):
+    def merit(row: Row) -> tuple[int, int, bool]:
+        filled = [cell for cell in row[1] if cell]
+        return sum(not is_number(cell) for cell in filled), len(filled), row[1][0][:1] != "#"
+
+    is_fixed = isinstance(options.skiprows, int) or grid.schema is not None
+    candidates = rows[:1] if is_fixed else rows
+    usual = mode(sum(map(bool, cells)) for _, cells in rows)
+    full = (row for row in candidates if sum(map(bool, row[1])) >= usual - 1 and any(row[1][1:]))
+    header = max(filter(names_target, candidates), key=merit, default=next(full, rows[0]))
+    line, cells = header
+    if not is_fixed and _is_data(cells, mode(sum(map(is_number, row)) for _, row in rows)):
         raise TableError(
-            f"The file seems to have no header: line {header.line} holds "
-            f"{names(header.cells)}, like the rows below it. Add a line of names or, if these "
-            f"are the names, set skiprows to {header.line - 1}."
+            f"The file seems to have no header: line {line} holds {names(cells)}. Set names, as "
+            f"in names='size,age,price'. If these are the names, set skiprows={line - 1}."
         )
-    if options.target is None:
-        raise TableError(f"Set target to one of the columns found: {found}.")
-    if not naming:
+    if not names_target(header) or len(cells) < 2:
         raise TableError(
-            f"target {options.target!r} matches none of the columns found on line {header.line}: "
-            f"{found}. If those are not the columns, set skiprows, encoding or sep (now {sep!r})."
+            f"Set target to one of two or more columns. Found on line {line}: "
+            f"{names(distinct(cells), 40)}. If those are not the columns, set skiprows, sep or "
+            f"encoding. The file was read as {grid.how}."
         )
     return header
 
 
-def column_names(header: Record) -> list[str]:
+def _is_data(cells: list[str], usual: int) -> bool:
+    """Whether a row has as many numbers as is usual, and they are not years or 0, 1, 2, ..."""
+    numbers = [cell for cell in cells if is_number(cell)]
+    are_years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers)
+    are_positions = len(numbers) > 2 and numbers == [str(j) for j in range(len(numbers))]
+    return len(numbers) >= usual and not (are_years or are_positions)
+
+
+def aligned(header: list[str], below: list[list[str]], sep: str) -> list[str]:
+    """The names, each above its own column."""
+    usual = mode(map(len, below))
+    rows = [cells for cells in below if len(cells) == usual]
+    if usual == len(header) + 1 and any(cells[-1] for cells in rows):  # R does not name row labels
+        counts = [int(cells[0]) for cells in rows if cells[0].isdecimal()]
+        if counts == sorted(counts) and len({cells[0] for cells in rows}) == len(rows):
+            return ["", *header]
+    if sep == " " and max(map(len, below)) < len(header):
+        if header[0] != "#" or usual + 1 != len(header):  # NumPy's header is a comment
+            raise TableError(f"The rows have {usual} cells. Quote the names that hold a space.")
+        return header[1:]
+    return header
+
+
+def distinct(header: list[str]) -> list[str]:
     """As in pandas, a blank is "Unnamed: 3" and a second "x" is "x.1"."""
-    given = [tidy(cell) or f"{UNNAMED}{j}" for j, cell in enumerate(header.cells)]
+    given = [cell or f"{UNNAMED}{j}" for j, cell in enumerate(header)]
     result, taken, seen = [], set(given), Counter[str]()
     for name in given:
         while seen[name] and f"{name}.{seen[name]}" in taken:
@@ -55,58 +80,3 @@ def column_names(header: Record) -> list[str]:
         result.append(f"{name}.{seen[name]}" if seen[name] else name)
         seen[name] += 1
     return result
-
-
-def named(parameter: str, value: Any, columns: list[str]) -> list[str]:
-    """The columns that a parameter lists. One name may hold commas."""
-    found = []
-    is_one = not isinstance(value, list | tuple) and _matches(value, columns)
-    for name in [value] if is_one else as_list(value):
-        matches = _matches(name, columns)
-        if len(matches) != 1:
-            advice = "" if isinstance(name, str) else " With papermill, pass a name by -r, not -p."
-            raise TableError(
-                f"{parameter} {name!r} matches {len(matches) or 'none'} of the columns found: "
-                f"{names(matches or columns, 40)}.{advice}"
-            )
-        found += matches
-    return list(dict.fromkeys(found))
-
-
-def _matches(name: Any, columns: list[str]) -> list[str]:
-    if name is None:
-        return []
-    if type(name) in (int, float):  # papermill turns 007 into 7, and 2020_21 into 202021
-        return [each for each in columns if _as_papermill_reads(each) == str(float(name))]
-    text = tidy(str(name))
-    alike = [each for each in columns if each.casefold().removeprefix("# ") == text.casefold()]
-    return [text] if text in columns else alike
-
-
-def _as_papermill_reads(name: str) -> str:
-    try:
-        return str(float(name))
-    except ValueError:
-        return name
-
-
-def _width(record: Record) -> int:
-    return sum(bool(tidy(cell)) for cell in record.cells)
-
-
-def _is_data(header: Record, below: list[Record]) -> bool:
-    """Whether numbers stand above all columns of numbers, unless they are years or 0, 1, 2, ..."""
-    rows = [each.cells for each in below if len(each.cells) == len(header.cells)]
-    rows = [cells for cells in rows if cells != header.cells]
-    columns = [(tidy(top), [*map(tidy, rest)]) for top, *rest in zip(header.cells, *rows)]
-    tops = [
-        top for top, rest in columns
-        if top and 2 * sum(bool(_FIGURES.fullmatch(cell)) for cell in rest) > len(rest)
-    ]  # fmt: skip
-    if not tops:
-        return all(top in rest for top, rest in columns)
-    are_years = all(re.fullmatch(r"(19|20)\d\d", top) for top in tops)
-    are_positions = len(tops) > 2 and tops == [str(j) for j in range(len(tops))]
-    return all(_FIGURES.fullmatch(top) or top == "NA" for top in tops) and not (
-        are_years or are_positions
-    )

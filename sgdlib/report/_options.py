@@ -2,70 +2,77 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
-from ._text import TableError, names
+from ._text import TableError, names, tidy
 
 
 @dataclass(frozen=True)
 class Options:
     """docs/report.md says what each one means. Names stay as given until the header is known."""
 
-    data: str | None = None
+    data: Any = None
     target: Any = None
     loss: str | None = None
     columns: Any = None
     drop: Any = None
     categorical: Any = None
+    numeric: Any = None
     l2: float | list[float] = 0.0
     max_steps: int | None = None
     seed: Any = 0
+    sheet: Any = None
     sep: str | None = None
-    decimal: str = "."
+    decimal: str | None = None
     thousands: str | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
+    names: Any = None
     skiprows: int | list[int] | None = None
     nrows: int | None = None
+    totals: str | None = None
     na_values: Any = "NA,N/A,n/a,#N/A,NaN,nan,NULL,null"
 
-    def changed(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value != vars(DEFAULTS)[name]}
 
-
-DEFAULTS = Options()
-PARAMETERS = [field.name for field in fields(Options)]
+DEFAULTS = vars(Options())
 
 
 def checked_options(given: Mapping[str, Any]) -> Options:
     refuse_unknown(given)
     values = dict(given)
-    for name, value in given.items():
-        if name in _READERS and not (value is None and vars(DEFAULTS)[name] is None):
-            read, expected = _READERS[name]
-            try:
-                values[name] = read(value)
-            except (TypeError, ValueError, OverflowError):
-                raise TableError(f"{name} must be {expected}, not {value!r}.") from None
+    for name, (read, expected) in _READERS.items():
+        try:
+            values[name] = DEFAULTS[name] if given.get(name) is None else read(given[name])
+        except (TypeError, ValueError, OverflowError):
+            raise TableError(f"{name} must be {expected}, not {given[name]!r}.") from None
     if values.get("data") is None and values.get("target") is None:
         values["target"] = "vote"  # of the example
-    options = Options(**values)
-    if options.decimal == options.thousands:
-        raise TableError(f"decimal and thousands are both {options.decimal!r}. Change one.")
-    return options
+    if values["decimal"] and values["decimal"] == values["thousands"]:
+        raise TableError(f"decimal and thousands are both {values['decimal']!r}. Change one.")
+    values["decimal"] = values["decimal"] or {".": ",", ",": "."}.get(values["thousands"])
+    return Options(**values)
 
 
 def refuse_unknown(given: Iterable[str]) -> None:
-    if unknown := [name for name in given if name not in PARAMETERS]:
-        raise TableError(
-            f"Unknown parameter {names(unknown)}. The parameters are {', '.join(PARAMETERS)}."
-        )
+    if unknown := [name for name in given if name not in DEFAULTS]:
+        known = ", ".join(DEFAULTS)
+        raise TableError(f"Unknown parameter {names(unknown)}. The parameters are {known}.")
 
 
 def as_list(value: Any) -> list[Any]:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def is_named(given: Any, name: str) -> bool:
+    """Whether a parameter's value means this name, in any letter case."""
+    if type(given) in (int, float):  # papermill turns 007 into 7, and 2020_21 into 202021
+        with suppress(ValueError):
+            return str(float(name)) == str(float(given))
+    spellings = name.casefold(), name.casefold().removeprefix("# ")  # NumPy comments its header out
+    return given is not None and tidy(str(given)).casefold() in spellings
 
 
 def _matching(pattern: str) -> Callable[[Any], str]:
@@ -96,18 +103,15 @@ def _penalty(value: Any) -> float | list[float]:
 
 
 _READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
-    "data": (str, "a path"),
     "loss": (_matching("squared|logistic"), "'squared' or 'logistic'"),
     "l2": (_penalty, "a number"),
     "max_steps": (_whole, "a whole number"),
-    "seed": (
-        lambda seed: _whole(seed) if isinstance(seed, str | float) else seed,
-        "a whole number",
-    ),
+    "seed": (lambda s: _whole(s) if isinstance(s, str | float) else s, "a whole number"),
     "sep": (_matching(r'[^"\r\n]|\\s\+'), r"one character, 'tab', 'space' or '\s+'"),
     "decimal": (_matching(r"[^\w\s+-]"), "one mark, such as ','"),
     "thousands": (_matching(r"[^\da-zA-Z+-]"), "one mark, such as ',', or 'space'"),
     "encoding": (str, "a name"),
     "skiprows": (_lines, "a number of lines, or a list such as [1]"),
     "nrows": (_whole, "a whole number"),
+    "totals": (_matching("keep"), "'keep'"),
 }

@@ -1,9 +1,15 @@
 """Tidy what a file says, and word what the report says."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
+from decimal import Decimal
 from math import floor, isfinite, log10
 from typing import Any
+
+# Unicode's counterparts of <bdi> and </bdi>, which a terminal understands too.
+ISOLATE, END_ISOLATE = "\u2068", "\u2069"
+_INVISIBLE = re.compile("[\0\x1a\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 
 
 class TableError(ValueError):
@@ -14,24 +20,23 @@ class TableError(ValueError):
         return [f"TableError: {self}"]
 
 
-class Caution(str):
-    """A finding that bears on whether to trust the coefficients. Its gist joins the verdict."""
-
-    gist: str
-
-    def __new__(cls, gist: str, detail: str = "") -> "Caution":
-        caution = super().__new__(cls, f"{gist} {detail}".strip())
-        caution.gist = gist
-        return caution
-
-
 def tidy(cell: str) -> str:
     """One spelling for texts that print alike."""
-    return unicodedata.normalize("NFC", " ".join(cell.strip("\u200b\ufeff").split()))
+    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", cell).split()))
 
 
-def quoted(cell: str) -> str:
-    return repr(cell if len(cell) <= 60 else f"{cell[:59]}…")
+def isolated(text: str) -> str:
+    """Keep right-to-left text from reordering the numbers and words around it."""
+    is_right_to_left = any(unicodedata.bidirectional(char) in ("R", "AL", "AN") for char in text)
+    return f"{ISOLATE}{text}{END_ISOLATE}" if is_right_to_left else text
+
+
+def quoted(name: str) -> str:
+    return f"'{isolated(name)}'"
+
+
+def excerpt(cell: str) -> str:
+    return quoted(cell if len(cell) <= 60 else f"{cell[:59]}…")
 
 
 def series(items: Iterable[Any], most: int = 6) -> str:
@@ -46,24 +51,23 @@ def names(items: Iterable[str], most: int = 6) -> str:
     return series(map(quoted, items), most)
 
 
-def on_lines(numbers: Sequence[int]) -> str:
+def on_lines(numbers: Collection[int]) -> str:
     return f"line{'s' * (len(numbers) > 1)} {series(numbers)}"
 
 
 def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def number(value: float, error: float = 0.0) -> str:
-    """Rounded at the second digit of its error or, without one, to at most four of its own."""
-    if not value or not isfinite(value):
-        return f"{value + 0.0:g}"
-    error = error if isfinite(error) else 0.0
-    size = floor(log10(max(abs(value), error)))
-    last = max(floor(log10(error)) - 1, size - 9) if error else size - 3
-    if not -5 <= size <= 9:
-        text = f"{value:.{size - last}e}"
-    else:
-        text = f"{value:z,.{max(-last, 0)}f}"
-        text = text.rstrip("0").rstrip(".") if last < 0 and not error else text
-    return text.replace("-", "−")
+def rounded(value: float, place: int) -> str:
+    """To a multiple of 10 ** place, and never with an exponent."""
+    if not isfinite(value):
+        return "∞"
+    return f"{Decimal(round(value / 10.0**place)).scaleb(place):,f}".replace("-", "−")
+
+
+def significant(value: float, digits: int = 2) -> str:
+    """To that many digits, less any zeros that end the decimals."""
+    size = floor(log10(abs(value))) if value and isfinite(value) else 0
+    text = rounded(value, size + 1 - digits)
+    return text.rstrip("0").rstrip(".") if "." in text else text

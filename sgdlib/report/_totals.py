@@ -1,54 +1,96 @@
-"""Recognise rows that sum up the others, by their label or by their arithmetic."""
+"""Recognise rows that sum up others by their arithmetic, and so in any language."""
 
-from collections import Counter
 from decimal import Decimal
 
 import numpy as np
 
 from .._validate import Array
-from ._cells import Column
-from ._rows import Rows
 
-_FOOT = 8  # rows at the end, where a spreadsheet's summaries stand
+FOOT = 8  # rows at the end, where a spreadsheet's summaries stand
+_GROUP = 1000  # rows, beyond which a summary must be large or stand in the foot
+_CLOSE = 0.005  # a total of rounded numbers is off by less than this share
 _CHANCE = 1e-4  # an ordinary row is mistaken for a summary about this rarely, at most
+_LENIENT = 0.03  # the same, for one of a series of subtotals
 
 
-def summary_row(rows: Rows, columns: list[Column], used: np.ndarray) -> int | None:
-    """The first row that is a summary and would enter the fit, or that heads such rows."""
-    n, labels = len(used), rows.summary_labels
-    foot = range(max(n - _FOOT, 3), n)
-    counts = Counter(labels.values())
-    # "Average" may be a category, but then it recurs.
-    found = [
-        row for row, label in labels.items()
-        if ("total" in label.lower() and used[row]) or (counts[label] == 1 and row in foot)
-    ]  # fmt: skip
-    if columns[0].labels is None:
-        amounts = [column.values for column in columns if column.labels is None]
-        found += [row for row in foot if _sums_up(amounts, row, slice(row))]
-        found += [0] if n > 3 and used[0] and _sums_up(amounts, 0, slice(1, n)) else []
-    return min((row for row in found if used[row:].any()), default=None)
+def summary_rows(amounts: Array) -> np.ndarray:
+    """Which rows total those above them, or those below. The first column is the target."""
+    is_summary = np.zeros(len(amounts), bool)
+    for direction in (1, -1):
+        rows = np.flatnonzero(~is_summary & ~np.isnan(amounts[:, 0]))[::direction]
+        n_sure, sure = _scan(amounts[rows], is_lenient=False)
+        # Subtotals that run to the very last row vouch for one another, so each needs less proof.
+        n_likely, likely = _scan(amounts[rows], is_lenient=True)
+        found = likely if n_likely > max(n_sure, 1) and likely[-1] == len(rows) - 1 else sure
+        is_summary[rows[found]] = True
+    return is_summary
 
 
-def _sums_up(amounts: list[Array], row: int, others: slice) -> bool:
-    """Whether the target, and half of the row's numbers, are the others' sum or mean."""
-    if _chance(amounts[0][row], amounts[0][others]) is None:
-        return False
-    chances = [_chance(each[row], each[others]) for each in amounts if not np.isnan(each[row])]
+def _scan(amounts: Array, is_lenient: bool) -> tuple[int, list[int]]:
+    """How many summaries the arithmetic proves, and the rows of all that were found."""
+    data, found, n_proven = list[int](), [], 0
+    sums, starts = [0.0], [0]  # of the target up to each row of `data`; where each group starts
+    bar = _LENIENT if is_lenient else _CHANCE
+    ordinary = np.quantile(np.abs(amounts[:, 0]), 0.99) if len(amounts) else 0
+
+    def sums_up_from(start: int) -> bool:
+        """The target's running sums rule out nearly every row, at little cost."""
+        size, total = len(data) - start, sums[-1] - sums[start]
+        if size < 2 or (size > _GROUP and abs(value) <= ordinary and row < len(amounts) - FOOT):
+            return False
+        is_near = abs(value - total) <= _CLOSE * abs(value) or abs(value - total / size) < 0.51
+        return is_near and _chance_of_row(amounts[row], amounts[data[start:]]) < bar
+
+    for row, value in enumerate(amounts[:, 0].tolist()):
+        size = len(data) - starts[-1]
+        # A summary that follows another may span several groups.
+        is_proven = any(map(sums_up_from, {0, *starts[-1 if size else -30 :]}))
+        n_proven += is_proven
+        if is_proven or (is_lenient and size == 1 and _repeats(amounts[row], amounts[data[-1]])):
+            found.append(row)
+            starts.append(len(data))
+        else:
+            data.append(row)
+            sums.append(sums[-1] + value)
+    return n_proven, found
+
+
+def _repeats(row: Array, other: Array) -> bool:
+    """The subtotal of one row only repeats it."""
+    return bool(((row == other) | np.isnan(row)).all())
+
+
+def _chance_of_row(row: Array, group: Array) -> float:
+    """Small only if the target and half of the row's numbers are the group's sums or means."""
+    if _chance(row[0], group[:, 0]) is None:
+        return 1
+    chances = [_chance(value, column) for value, column in zip(row, group.T) if not np.isnan(value)]
     matching = [chance for chance in chances if chance is not None]
-    return 2 * len(matching) >= len(chances) and float(np.prod(matching)) < _CHANCE
+    # A total towers over its terms, as an ordinary row seldom does over many. Otherwise, each row
+    # of the group has had its own chance to match.
+    towers = abs(row[0]) > 2 * np.abs(group[:, 0]).max()
+    if 2 * len(matching) < len(chances) or (len(matching) == 1 and not towers):
+        return 1
+    # Columns rise and fall together, so each further match says less.
+    chance = np.prod(np.sort(matching) ** (1 / np.arange(1, len(matching) + 1)))
+    return chance * (0.5 ** np.count_nonzero(group[:, 0]) if towers else len(group))
 
 
 def _chance(value: float, others: Array) -> float | None:
     """If the value is the sum or the mean, how often an ordinary one would come as close."""
     others = others[~np.isnan(others)]
-    if np.isnan(value) or len(others) < 3:
+    if not len(others):
         return None
-    if abs(value - others.sum()) <= 1e-3 * abs(value) and abs(value) > 2 * np.abs(others).max():
-        return 1e-3 if np.count_nonzero(others) < 5 else 1e-5
-    last_digit = int(Decimal(f"{value:.9g}").as_tuple().exponent)
-    rounding, mean = 0.501 * 10.0**last_digit, others.mean()
-    if abs(value - mean) > rounding:
+    rounding, miss = 0.501 * min(_last_digit(value), 1), abs(value - others.sum())
+    step = min(map(_last_digit, [value, *others[:9]]))
+    if value and miss <= min(_CLOSE * abs(value), rounding + step * len(others) ** 0.5 / 2):
+        return min(1, max(2 * miss, step) / abs(value))
+    if abs(value - others.mean()) > rounding:
         return None
-    as_close = np.mean(np.abs(others - mean) <= rounding)
+    as_close = np.mean(np.abs(others - value) <= rounding)
     return float(max(as_close, rounding / max(others.std(), rounding)))
+
+
+def _last_digit(value: float) -> float:
+    """The place of it: 0.01 for 2.35, and 100 for 2,300."""
+    return 10.0 ** int(Decimal(f"{value:.9g}").normalize().as_tuple().exponent)

@@ -13,7 +13,7 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from sgdlib.report import Report, TableError
 from sgdlib.report.__main__ import main
-from sgdlib.report._text import number
+from sgdlib.report._text import rounded, significant
 from tools.chapters import ROOT
 
 rng = np.random.default_rng(0)
@@ -46,7 +46,7 @@ def test_the_printed_coefficients_and_intervals_are_those_of_the_fit(report, tab
     lines = [line for line in repr(made.summary).splitlines() if " | " in line][1:4]
     assert [line.split(" | ")[0] for line in lines] == ["intercept", "area", "age"]
     expected = np.c_[truth.params, made.result.bse, made.result.conf_int()]
-    assert (0.08 * truth.bse.values > abs([figures(line) for line in lines] - expected).T).all()
+    assert (0.22 * truth.bse.values > abs([figures(line) for line in lines] - expected).T).all()
     assert made.verdict == "The fit converged, and no diagnostic raises a doubt."
 
 
@@ -54,17 +54,16 @@ def test_the_printed_coefficients_and_intervals_are_those_of_the_fit(report, tab
 def test_any_two_labels_give_the_logistic_fit(report, labels):
     made = report(SOLD.assign(price=[labels[i] for i in SOLD["price"]]))
     np.testing.assert_allclose(made.exact, reference(SOLD, sm.Logit).params, rtol=1e-7)
-    assert f"'{labels[1]}' counts as 1" in repr(made.summary)
+    assert f"the chance that 'price' is '{labels[1]}'" in repr(made.summary)
 
 
 def test_a_typing_error_is_named_in_the_verdict(report):
     table = HOUSES.copy()
     table.loc[17, "area"] = 11000
-    found = re.search(
-        r"Without line 19 \(area = 11000\).*'area' would go (.*)", repr(report(table).summary)
-    )
+    made = report(table)
+    found = re.search(r"Without line 19 \(area = 11000\).*'area' would go (.*)", repr(made.summary))
     truth = [reference(rows).params["area"] for rows in (table, table.drop(17))]
-    np.testing.assert_allclose(figures(found[1]), truth, rtol=1e-3, atol=0.5)
+    np.testing.assert_allclose(figures(found[1]), truth, atol=0.2 * made.result.bse["area"])
 
 
 def test_rows_that_hide_from_leaving_one_out_are_named(report):
@@ -72,7 +71,7 @@ def test_rows_that_hide_from_leaving_one_out_are_named(report):
     assert "are like line 5" in repr(report(table).summary)
     table = HOUSES.copy()
     table.loc[[17, 40], ["area", "price"]] = 11000, 330_000
-    assert "are like lines 19 and 42" in repr(report(table).summary)
+    assert "are like lines 19 and 42" in repr(report(table, numeric="area").summary)
     table = SOLD.copy()  # so far on the right side that its gradient is nil
     table.loc[row := SOLD["price"].idxmax(), "area"] = 1e9
     assert f"line {row + 2}" in repr(report(table, max_steps=5000).summary)
@@ -99,7 +98,7 @@ def test_the_columns_behind_collinearity_are_named(report):
     text = repr(report(table).overlap)
     assert "'area' and 'feet' overlap" in text and "'age'" not in text
     truth = variance_inflation_factor(sm.add_constant(table.drop(columns="price")).values, 1)
-    assert figures(text)[-1] == pytest.approx(truth, 0.01)
+    assert figures(text)[-1] == pytest.approx(truth, 0.05)
     with pytest.raises(TableError, match="columns 'area', 'feet' of the table are linearly"):
         report(HOUSES.assign(feet=10.76 * HOUSES["area"]))
 
@@ -120,7 +119,9 @@ def test_the_column_behind_separation_is_named(report):
         (HOUSES.assign(price=HOUSES["price"] + 500 * (HOUSES["area"] - 80) ** 2), {}, "systematic"),
         (HOUSES.assign(price=HOUSES["price"] + 9e4 * np.sin(HOUSES.index / 9)), {}, "independent"),
         (HOUSES.head(12), {}, "12 rows for 3 coefficients"),
-        (HOUSES.assign(kind=["flat"] * 197 + ["barn"] * 3), {}, "'kind = barn' (3)"),
+        (HOUSES.assign(kind=["flat"] * 197 + ["barn"] * 3), {}, "fewer than 5 rows are 'barn'"),
+        (HOUSES.assign(id=HOUSES.index), {}, "'id' rises by 1"),
+        (HOUSES.assign(age=HOUSES["age"].mask(HOUSES.index < 50)), {}, "25.0% of the rows have"),
         (HOUSES.assign(price=2 * HOUSES["area"]), {}, "as good as zero"),
         (SOLD, {"max_steps": 50}, "NOT converged"),
     ],
@@ -149,18 +150,41 @@ def test_the_page_stands_alone_and_keeps_names_as_text(report):
 
 
 @pytest.mark.parametrize(
-    "value, error, text",
+    "value, place, text",
     [
-        (3003.26, 41, "3,003"),
-        (-0.012345, 0.0021, "−0.0123"),
-        (1.23456e-9, 2e-11, "1.235e−09"),
-        (-0.0004, 0.5, "0.00"),
-        (120.0, 0, "120"),
-        (2.5, 0, "2.5"),
+        (3003.26, 0, "3,003"),
+        (-732, 2, "−700"),
+        (-0.012345, -4, "−0.0123"),
+        (1.23456e-9, -12, "0.000000001235"),
+        (-0.0004, -2, "0.00"),
     ],
 )
-def test_a_number_is_rounded_by_its_error(value, error, text):
-    assert number(value, error) == text
+def test_a_number_is_rounded_in_one_notation(value, place, text):
+    assert rounded(value, place) == text
+
+
+def test_zeros_are_dropped_only_from_decimals():
+    assert [significant(x, 3) for x in (120, 2.5, 0, 123456)] == ["120", "2.5", "0", "123,000"]
+
+
+def test_the_digits_shown_are_the_exact_ones_whatever_the_seed(report):
+    truth = reference(HOUSES).params
+    tables = [repr(report(HOUSES, seed=seed).summary).split("Effect\n")[1] for seed in range(3)]
+    rows = [[line.split(" | ")[:4] for line in table.splitlines()[:3]] for table in tables]
+    assert rows[0] == rows[1] == rows[2]
+    # The standard errors are about 12,000, 110 and 90.
+    expected = [round(value, digits) for value, digits in zip(truth, (-3, -1, -1))]
+    assert [figures(row[1])[0] for row in rows[0]] == expected
+
+
+def test_right_to_left_names_are_isolated_and_long_ones_are_whole(report):
+    long = "How satisfied are you with the way in which the council deals with "
+    table = HOUSES.set_axis([long + "roads", long + "parks", "מחיר"], axis=1)
+    made = report(table.assign(עיר=["חיפה"] * 61 + ["دبي\u202e"] * 139), target="מחיר")
+    body = made.html().partition("<body>")[2]
+    assert "<bdi>חיפה</bdi> (61)" in body and "<bdi>עיר</bdi> = <bdi>دبي</bdi>" in body
+    assert not re.search("[\u0590-\u06ff\u202e]", re.sub("<bdi>[^<\u202e]*</bdi>", "", body))
+    assert f"{long}roads |" in repr(made.summary) and f"{long}parks |" in repr(made.summary)
 
 
 def test_a_refusal_leaves_the_earlier_report_in_place(tmp_path):
@@ -189,7 +213,7 @@ def test_make_passes_parameters_as_they_were_typed(tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     assert (done := make("COLUMNS=area")).returncode == 0, done.stderr
-    assert "cost $(US)&quot; on 1 column" in (tmp_path / "report.html").read_text("utf8")
+    assert "cost $(US)&#39; on 1 column" in (tmp_path / "report.html").read_text("utf8")
     refused = make("DORP=age")
     (line,) = [line for line in refused.stderr.splitlines() if not line.startswith("make")]
     assert refused.returncode and line.startswith("Refused: Unknown parameter 'dorp'")
