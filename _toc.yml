@@ -37,6 +37,7 @@ parts:
       - file: chapters/c-baby-example
       - file: chapters/d-definitions
       - file: chapters/e-more-proofs
+      - file: chapters/f-coverage
   - caption: Reference
     chapters:
       - file: chapters/glossary

@@ -271,8 +271,8 @@ def track(
     ``batch_size`` and ``momentum`` mean what they do there.
 
     A ``schedule`` that decays as :math:`k^{-\alpha}`, with :math:`1/2 < \alpha < 1`,
-    gives intervals for :math:`\theta^*` itself in the long run. At :math:`\alpha = 1` the chain
-    forgets too slowly for either interval.
+    aims the intervals at :math:`\theta^*` itself. At :math:`\alpha = 1` the chain forgets too
+    slowly for either interval. The book proves coverage only without a schedule or momentum.
 
     With ``sampling="shuffle"`` the intervals warn. The noise of each pass nearly cancels, so they
     are too wide until the run is very long, and by then the bias is likely to exceed them.

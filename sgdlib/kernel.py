@@ -71,7 +71,7 @@ class Kernel:
             )
 
     def expectation(self, g: Function) -> float:
-        r""":math:`\pi_\gamma(g)`, the mean of ``g`` under the stationary law."""
+        r""":math:`\pi_\gamma(g)`, the mean of ``g`` under the stationary distribution."""
         self._require_one_law()
         return float(self._solve(g, lambda change, g: _poisson(change, g)[:1])(self.interval[0]))
 

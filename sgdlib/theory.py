@@ -55,7 +55,7 @@ __all__ = [
 
 
 def contraction_bound(problem: Problem, step_size: float) -> float:
-    r"""The factor :math:`\hbar = 1 - 2\mu\gamma(1 - \gamma L/2)` of (2.3).
+    r"""The factor :math:`\rho = 1 - 2\mu\gamma(1 - \gamma L/2)` of (2.3).
 
     It needs :math:`\mu > 0` and :math:`\gamma < 2/L`.
 
@@ -240,7 +240,7 @@ def average_expansion(problem: Problem, step_size: float, theta0: ArrayLike) -> 
 
     .. math:: U &= \Omega(V/\gamma), \qquad \Omega(W) = \Sigma^{-1}W + W\Sigma^{-1} - \gamma W, \\
               Q &= \Omega(T^{-1}[\delta_0\delta_0^\top - V + \gamma N(\Sigma^{-1}\delta_0)]), \\
-              S &= -(\Sigma^{-2}BV + VB\Sigma^{-2}), \qquad B = I - \gamma\Sigma,
+              S &= -(\Sigma^{-2}JV + VJ\Sigma^{-2}), \qquad J = I - \gamma\Sigma,
 
     and :math:`N(u) = \mathbb E[(x^\top u)(x\xi^\top + \xi x^\top)]` with
     :math:`\xi = \varepsilon(\theta^*)`.
@@ -273,9 +273,9 @@ class Moments:
 def average_moments(problem: Problem, step_size: float, theta0: ArrayLike, k: ArrayLike) -> Moments:
     r"""Least squares: ``.mean`` and ``.second_moment`` of :math:`\bar\theta_k - \theta^*`, exactly.
 
-    They follow from :math:`\mathbb E[\delta_l \mid \delta_j] = B^{l-j}\delta_j` and
+    They follow from :math:`\mathbb E[\delta_l \mid \delta_j] = J^{l-j}\delta_j` and
 
-    .. math:: V_{j+1} = V_j - \gamma T(V_j) + \gamma^2 C + \gamma^2 N(B^j\delta_0),
+    .. math:: V_{j+1} = V_j - \gamma T(V_j) + \gamma^2 C + \gamma^2 N(J^j\delta_0),
               \qquad V_j = \mathbb E\,\delta_j\delta_j^\top.
 
     ``k`` is a count or an array of them; the shapes are ``np.shape(k) + (d,)`` and
@@ -299,7 +299,7 @@ def average_moments(problem: Problem, step_size: float, theta0: ArrayLike, k: Ar
 
     delta0 = (point("theta0", theta0, d) - problem.minimizer) @ maps.basis
     G, start = _moment_step(maps, gamma), np.r_[1, delta0, np.outer(delta0, delta0).ravel()]
-    # One rate for each eigenvalue of B. The extra rate 0 gives the plain sum over j.
+    # One rate for each eigenvalue of J. The extra rate 0 gives the plain sum over j.
     rates, pieces = np.append(1 - gamma * maps.eigenvalues, 0), np.split(n, range(200, len(n), 200))
     with np.errstate(over="ignore", invalid="ignore"):
         sums = np.concatenate([_discounted_sums(G, start, rates, some) for some in pieces])
