@@ -1,6 +1,7 @@
 """Recognise rows that sum up others by their arithmetic, and so in any language."""
 
 from decimal import Decimal
+from itertools import product
 
 import numpy as np
 
@@ -14,13 +15,15 @@ _LENIENT = 0.03  # the same, for one of a series of subtotals
 
 
 def summary_rows(amounts: Array) -> np.ndarray:
-    """Which rows total those above them, or those below. The first column is the target."""
+    """Which rows total those above them, or those below."""
     is_summary = np.zeros(len(amounts), bool)
-    for direction in (1, -1):
-        rows = np.flatnonzero(~is_summary & ~np.isnan(amounts[:, 0]))[::direction]
-        n_sure, sure = _scan(amounts[rows], is_lenient=False)
+    # One column leads the search. It may be a rate, which is not summed, so a few take turns.
+    for lead, direction in product(range(min(amounts.shape[1], 3)), (1, -1)):
+        rows = np.flatnonzero(~is_summary & ~np.isnan(amounts[:, lead]))[::direction]
+        led = np.roll(amounts[rows], -lead, axis=1)
+        n_sure, sure = _scan(led, is_lenient=False)
         # Subtotals that run to the very last row vouch for one another, so each needs less proof.
-        n_likely, likely = _scan(amounts[rows], is_lenient=True)
+        n_likely, likely = _scan(led, is_lenient=True)
         found = likely if n_likely > max(n_sure, 1) and likely[-1] == len(rows) - 1 else sure
         is_summary[rows[found]] = True
     return is_summary
@@ -29,16 +32,17 @@ def summary_rows(amounts: Array) -> np.ndarray:
 def _scan(amounts: Array, is_lenient: bool) -> tuple[int, list[int]]:
     """How many summaries the arithmetic proves, and the rows of all that were found."""
     data, found, n_proven = list[int](), [], 0
-    sums, starts = [0.0], [0]  # of the target up to each row of `data`; where each group starts
+    sums, starts = [0.0], [0]  # running sums of the first column, and where each group starts
     bar = _LENIENT if is_lenient else _CHANCE
     ordinary = np.quantile(np.abs(amounts[:, 0]), 0.99) if len(amounts) else 0
 
     def sums_up_from(start: int) -> bool:
-        """The target's running sums rule out nearly every row, at little cost."""
+        """The running sums rule out nearly every row, at little cost."""
         size, total = len(data) - start, sums[-1] - sums[start]
         if size < 2 or (size > _GROUP and abs(value) <= ordinary and row < len(amounts) - FOOT):
             return False
-        is_near = abs(value - total) <= _CLOSE * abs(value) or abs(value - total / size) < 0.51
+        is_near = abs(value - total) <= _CLOSE * abs(value)
+        is_near |= abs(value - total / size) < (0.051 if value % 1 else 0.51)  # a rounded mean
         return is_near and _chance_of_row(amounts[row], amounts[data[start:]]) < bar
 
     for row, value in enumerate(amounts[:, 0].tolist()):
@@ -61,7 +65,7 @@ def _repeats(row: Array, other: Array) -> bool:
 
 
 def _chance_of_row(row: Array, group: Array) -> float:
-    """Small only if the target and half of the row's numbers are the group's sums or means."""
+    """Small only if the first and half of the row's numbers are the group's sums or means."""
     if _chance(row[0], group[:, 0]) is None:
         return 1
     chances = [_chance(value, column) for value, column in zip(row, group.T) if not np.isnan(value)]

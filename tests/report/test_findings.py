@@ -11,7 +11,7 @@ import pytest
 import statsmodels.api as sm
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
-from sgdlib.report import Report, TableError
+from sgdlib.report import Report, TableError, _figures
 from sgdlib.report.__main__ import main
 from sgdlib.report._text import rounded, significant
 from tools.chapters import ROOT
@@ -23,7 +23,10 @@ SOLD = HOUSES.assign(price=(HOUSES["price"] > HOUSES["price"].median()).astype(i
 
 
 @pytest.fixture
-def report(tmp_path):
+def report(tmp_path, monkeypatch):
+    # Drawing takes most of the time. The tests of the command draw in earnest.
+    monkeypatch.setattr(_figures, "_png", lambda ax: "data:,")
+
     def report(table, target="price", **parameters):
         table.to_csv(tmp_path / "table.csv", index=False)
         return Report(data=tmp_path / "table.csv", target=target, **parameters)
@@ -192,6 +195,7 @@ def test_a_refusal_leaves_the_earlier_report_in_place(tmp_path):
     arguments = [f"data={data}", f"out={tmp_path / 'r.html'}", "target=price"]
     main([*arguments, "DROP=age", "l2=0.5", "seed=3", "max_steps=1e6"])
     earlier = (tmp_path / "r.html").read_text("utf8")
+    assert earlier.count("data:image/png;base64,iVBOR") >= 2
     assert "on 1 column of table.csv" in earlier and "l2 = 0.5" in earlier
     for fault in ("dorp=age", "target=cost", f"out={data}"):
         with pytest.raises(TableError):

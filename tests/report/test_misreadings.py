@@ -118,6 +118,12 @@ def test_subtotals_are_known_by_their_arithmetic(houses, read, assert_holds, siz
     assert "totals or averages" in design.notes[1]
 
 
+def test_a_total_is_known_though_its_target_is_a_rate(houses, read, assert_holds):
+    table = pd.concat([houses, houses.sum().to_frame().T])
+    table["price"] /= table["age"]
+    assert_holds(read(saved(table)), table[:40])
+
+
 def test_a_totals_label_may_stand_in_a_column_of_numbers(houses, read, assert_holds):
     assert_holds(read(f"{saved(houses)}合計,,{houses['price'].sum()}\n"), houses)
 

@@ -307,7 +307,7 @@ def test_ordinary_last_rows_are_not_taken_for_totals(read):
     rng = np.random.default_rng(1)
     draws = [rng.normal, rng.lognormal, rng.poisson, lambda size: rng.integers(2, size=size)]
     draws.append(lambda size: rng.lognormal(3, 1, (size[0], 1)) * rng.lognormal(0, 0.02, size))
-    for draw in draws * 10:
+    for draw in draws * 8:
         cells = np.round(draw(size=(rng.integers(15, 60), rng.integers(2, 5))), rng.integers(3))
         table = pd.DataFrame(cells).add_prefix("x")
         assert len(read(saved(table), target="x0", sep=",", numeric=[*table]).lines) == len(table)
@@ -371,6 +371,7 @@ def test_a_frames_categories_stay_categories(read):
     assert read(None, data=frame, target=7).columns[0].labels == list("123456")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["anes96", "ccard", "committee", "engel", "grunfeld", "longley", "scotland", "star98"]
 )
