@@ -8,6 +8,7 @@ import nbformat
 import pytest
 
 from _ext.download import standalone
+from tools.cells import split
 from tools.chapters import CHAPTERS, LESSONS, ROOT, TOC, check_records, execute, variations
 from tools.forecast import CHAPTER as TRANSFORMER
 from tools.rerun import rebound_names, run_twice
@@ -101,7 +102,8 @@ def test_a_download_has_no_dead_link(chapter):
 @each_lesson
 def test_run_all_does_not_end_inside_a_solution(chapter):
     """JupyterLab selects the last cell, and would unfold whatever hides it."""
-    assert nbformat.read(chapter, 4).cells[-1].source.startswith("## ")
+    notebook = nbformat.read(chapter, 4)
+    assert notebook.cells[-1] not in split(notebook)[2]
 
 
 @each_chapter
@@ -121,9 +123,9 @@ def test_no_panel_is_called_left_or_right(chapter):
 
 @each_chapter
 def test_a_chapters_own_equations_are_numbered_in_order(chapter):
-    """The lecture's numbers, which a chapter may take in any order, belong to other labels."""
+    """The lecture's may come in any order, and one that moves to a side topic keeps its number."""
     text = "\n".join(cell.source for cell in nbformat.read(chapter, 4).cells)
-    label = chapter.stem.partition("-")[0].capitalize()
+    text, label = text.partition("## Exercises")[0], chapter.stem.partition("-")[0]
     numbers = [int(number) for number in re.findall(rf"\\tag\{{{label}\.(\d+)\}}", text)]
     assert numbers == sorted(numbers)
 
