@@ -204,6 +204,7 @@ def test_a_refusal_leaves_the_earlier_report_in_place(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"table.csv", "r.html"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs make and symlinks")
 def test_make_passes_parameters_as_they_were_typed(tmp_path):
     (tmp_path / ".venv").symlink_to(sys.prefix)
