@@ -82,7 +82,7 @@ def _totals(numeric: list[Cells], table: Table, options: Options) -> np.ndarray:
         skipped = [*(range(skip) if isinstance(skip, int) else skip), *(lines[doubtful] - 1)]
         raise TableError(
             f"By label or by place, {on_lines(lines[doubtful])} may sum up other rows. If so, set "
-            f"skiprows=[{','.join(map(str, skipped[:99]))}]. To fit every row, set totals='keep'."
+            f"skiprows=[{','.join(map(str, skipped))}]. To fit every row, set totals='keep'."
         )
     return is_total
 

@@ -7,8 +7,10 @@ from functools import cache
 from itertools import islice
 from math import isfinite, nan
 
-CURRENCY = re.compile(r"[A-Z]{0,2}[$£¥₠-₿]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|kr|Rs")
-_UNIT = r"(?!(?:st|nd|rd|th)$)(?:[%‰°℃$£¥₠-₿]|[^\W\d_])[^\s\d()]{0,9}[23]?"  # "4th" has none
+_CODES = "USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|CNY|ZAR|kr|Rs|Rp"
+CURRENCY = re.compile(rf"[A-Z]{{0,2}}[$£¥₠-₿]|{_CODES}")
+# "4th" has no unit, but "850 sq ft" and "$12/mo" have.
+_UNIT = r"(?!(?:st|nd|rd|th)$)(?:sq\.? |/)?(?:[%‰°℃$£¥₠-₿]|[^\W\d_])[^\s\d()]{0,9}[23]?"
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 # Full-width forms, typographic signs and Arabic marks. NFKC would also make 102 of 10². Ł is what
 # becomes of £ when a file has no other hint of its encoding.
@@ -37,8 +39,9 @@ def parse(cell: str, decimal: str, thousands: str = "") -> tuple[float, str]:
         digits = match["digits"].replace(match["gap"] or "", "").replace(decimal, ".")
         value = float(digits) * _SIGNS.get("".join(match.group(*"abcd")), nan)
         unit = (match["currency"] or "") + (match["unit"] or "")
-    else:
-        return nan, ""
+    else:  # Excel's accounting format writes zero as "$ -"
+        is_zero = cell.count("-") == 1 and CURRENCY.fullmatch(cell.replace("-", "").strip())
+        return (0.0 if is_zero else nan), ""
     return (value, unit) if isfinite(value) else (nan, "")
 
 

@@ -88,7 +88,8 @@ def _chance(value: float, others: Array) -> float | None:
     rounding, miss = 0.501 * min(_last_digit(value), 1), abs(value - others.sum())
     step = min(map(_last_digit, [value, *others[:9]]))
     if value and miss <= min(_CLOSE * abs(value), rounding + step * len(others) ** 0.5 / 2):
-        return min(1, max(2 * miss, step) / abs(value))
+        # A value that repeats among zeros is their sum too, as in a panel. That proves nothing.
+        return 1 if value in others else min(1, max(2 * miss, step) / abs(value))
     if abs(value - others.mean()) > rounding:
         return None
     as_close = np.mean(np.abs(others - value) <= rounding)

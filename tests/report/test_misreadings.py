@@ -78,6 +78,11 @@ def test_three_digits_after_a_mark_need_evidence(read, refusal, cells, other, se
         (["1,23,456.5", "7"], [123456.5, 7]),
         (["CHF 1'200.50", "CHF 7"], [1200.5, 7]),
         (["12 m²", "7.5 m²"], [12, 7.5]),
+        (["850 sq ft", "1,200 sq ft"], [850, 1200]),
+        (["$850/mo", "$1,200/mo"], [850, 1200]),
+        (["PLN 850", "PLN 12"], [850, 12]),
+        ([" $5.50 ", " $-   ", " $(2.00)"], [5.5, 0, -2]),
+        (["5,50 €", " -   € "], [5.5, 0]),
         (["1,5E+03", "2,5E-01"], [1500, 0.25]),
     ],
 )
@@ -86,7 +91,7 @@ def test_numbers_are_read_as_they_are_written(houses, read, cells, values):
     assert design.X["c"].tolist() == np.resize(values, 40).tolist()
 
 
-@pytest.mark.parametrize("codes", [[-200], [-1], [999], [-99.9], [9998, 9999], [1000]])
+@pytest.mark.parametrize("codes", [[-200], [-1], [999], [-99.9], [9998, 9999], [888]])
 def test_a_code_for_missing_values_is_refused(houses, read, refusal, assert_holds, codes):
     table, is_coded = houses.astype(float), houses.index % 7 == 0
     table.loc[is_coded, "age"] = np.resize(codes, 6)
@@ -97,7 +102,9 @@ def test_a_code_for_missing_values_is_refused(houses, read, refusal, assert_hold
     assert_holds(read(saved(table), numeric="age"), table)
 
 
-@pytest.mark.parametrize("values", [[1, 10, 100, 1000], [-1, 0, 1, 2], [-1, 1], [0, 0, 40, 45, 50]])
+@pytest.mark.parametrize(
+    "values", [[1, 10, 100, 1000], [-1, 0, 1, 2], [-1, 1], [0, 0, 40, 45, 50], [*range(12), 7300]]
+)
 def test_values_that_merely_recur_are_no_codes(houses, read, assert_holds, values):
     table = houses.assign(age=np.resize(values, 40))
     assert_holds(read(saved(table)), table)
@@ -128,11 +135,18 @@ def test_a_totals_label_may_stand_in_a_column_of_numbers(houses, read, assert_ho
     assert_holds(read(f"{saved(houses)}合計,,{houses['price'].sum()}\n"), houses)
 
 
-def test_na_is_a_category_among_words_but_missing_in_the_target(houses, read):
+def test_na_is_a_category_among_codes_but_missing_among_words(houses, read):
     design = read(saved(houses.assign(region=np.resize(["EU", "NA", "AS"], 40))))
     assert design.columns[-1].counts() == {"AS": 13, "EU": 14, "NA": 13}
-    design = read(saved(houses.assign(price=np.resize(["yes", "NA", "no"], 40))))
-    assert design.target.counts() == {"no": 13, "yes": 14}
+    design = read(saved(houses.assign(sex=np.resize(["F", "NA", "M"], 40))))
+    assert design.columns[-1].counts() == {"F": 14, "M": 13}
+    design = read(saved(houses.assign(price=np.resize(["YES", "NA", "NO"], 40))))
+    assert design.target.counts() == {"NO": 13, "YES": 14}
+
+
+def test_letter_case_counts_in_a_column_listed_in_categorical(houses, read):
+    content = saved(houses.assign(gene=np.resize(["AA", "Aa", "aa"], 40)))
+    assert read(content, categorical="gene").columns[-1].counts() == {"AA": 14, "Aa": 13, "aa": 13}
 
 
 def test_empty_cells_between_single_spaces_are_missing(houses, read, assert_holds):

@@ -103,6 +103,7 @@ HARMLESS = {
     "totals on top": with_line(TOTALS, 0),
     "names": saved(TABLE.assign(who=TABLE.index.map("v{}".format))),
     "dates": saved(TABLE.assign(day=["3 May 2021", "04.05.2021", "2021-05-05 10:00"] * 20)),
+    "dates in words": saved(TABLE.assign(day=["05jan2024", "6 Feb", "Friday, May 3, 2024"] * 20)),
     "dates in eight digits": saved(TABLE.assign(day=20210101 + TABLE.index % 9)),
     "one remark": with_cell("remark", "sold twice", table=TABLE.assign(remark="")),
     "remarks without their separators": CLEAN.replace("price", "price,remark"),
@@ -198,7 +199,6 @@ def with_column(*cells):
         (with_cell("area", "inf"), {}, "'area' holds 'inf' on line 9"),
         (with_cell("area", "1e999"), {}, "'area' holds '1e999' on line 9"),
         (with_cell("area", "1_000"), {}, "'area' holds '1_000' on line 9"),
-        (with_column("AA", "Aa", "aa"), {}, "If letter case matters"),
         (with_cell("región", "12"), {}, "'12' on line 9. That is a number among words"),
         (with_column("$1", "$2", "€3"), {}, "'c' holds '€3'"),
         (with_column("12 kg", "7.5 kg", "900 g"), {}, "'c' holds '900 g'"),
@@ -243,6 +243,9 @@ def test_a_thousands_mark_must_stand_between_thousands(refusal, cell):
         (["Orl\u00e9ans", "Orle\u0301ans", "Paris"], None, ["Orléans", "Paris"]),
         (["true", "FALSE", "True"], None, ["FALSE", "true"]),
         (["4WD", "FWD"], None, ["4WD", "FWD"]),
+        (["2WD", "4WD", "AWD"], None, ["2WD", "4WD", "AWD"]),
+        (["3G", "4G", "5G"], None, ["3G", "4G", "5G"]),
+        (["F", "M", "F", "M", "f", "m"], None, ["F", "M"]),
         (["1A", "1B", "2C"], None, ["1A", "1B", "2C"]),
         (["Yes", "no"], None, ["no", "Yes"]),
     ],
@@ -259,7 +262,7 @@ def test_categories_keep_their_spelling(read, cells, categorical, labels):
 @pytest.mark.parametrize(
     "cell, given",
     [("", None), (" NA ", "NA"), ("?", "?,-"), ("-999.0", -999), ("NaN", float("nan"))]
-    + [("#DIV/0!", None), ("#WERT!", None)],
+    + [("#DIV/0!", None), ("#WERT!", None), (".", None), ("..", None), (r"\N", None)],
 )
 def test_rows_with_missing_values_are_counted(read, column, cell, given):
     design = read(with_cell(column, cell), na_values=given)
@@ -301,6 +304,18 @@ def test_a_row_that_only_looks_like_a_summary_is_refused(read, refusal, rows, sk
     assert f"set skiprows={skiprows}. To fit every row, set totals='keep'" in refusal(content)
     np.testing.assert_array_equal(read(content, skiprows=skiprows).target.values, TABLE["price"])
     np.testing.assert_array_equal(read(content, totals="keep").target.values, table["price"])
+
+
+def test_the_skiprows_of_a_refusal_names_every_doubtful_row(read, refusal):
+    table = pd.DataFrame({"kind": ["a", "Total"] * 120, "price": rng.random(240), "x": range(240)})
+    skiprows = refusal(saved(table)).partition("skiprows=")[2].partition(".")[0]
+    assert read(saved(table), skiprows=skiprows).X["x"].tolist() == [*range(0, 240, 2)]
+
+
+@pytest.mark.parametrize("columns", [["fmde", "physlm", "hlthg"], ["lpi", "idp", "hlthf"]])
+def test_a_value_that_repeats_among_zeros_is_no_total(read, columns):
+    table = sm.datasets.randhie.load_pandas().data[columns].head(300)
+    assert len(read(saved(table), target=columns[0]).lines) == 300
 
 
 def test_ordinary_last_rows_are_not_taken_for_totals(read):
