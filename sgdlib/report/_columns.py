@@ -13,7 +13,7 @@ from ._header import UNNAMED
 from ._numbers import CURRENCY, decimal_mark, parse
 from ._options import DEFAULTS, Options, as_list
 from ._table import Table
-from ._text import TableError, excerpt, quoted, significant, tidy
+from ._text import TableError, excerpt, names, quoted, significant, tidy
 
 MAX_CATEGORIES = 30  # more have to be asked for
 # A spreadsheet's errors, and what Stata, SAS, the World Bank and MySQL write for no value.
@@ -166,7 +166,7 @@ def _numbers(cells: Cells, unit: str, is_declared: bool, options: Options) -> Co
 
 
 def _missing_value_codes(values: Array) -> list[float]:
-    """Up to three values at one end that stand apart, and are nines or negative and recurring."""
+    """Up to three values at one end that stand apart, and are nines, or whole and recurring."""
     distinct, counts = np.unique(values, return_counts=True)
     for k in range(1, min(4, (len(distinct) + 1) // 2)):
         for end, rest in (slice(k), distinct[k:]), (slice(-k, None), distinct[:-k]):
@@ -174,8 +174,10 @@ def _missing_value_codes(values: Array) -> list[float]:
             gap = max(rest[0] - codes[-1], codes[0] - rest[-1])
             is_apart = gap > np.ptp(rest) or (codes[-1] < 0 <= rest[0] and gap > 1)
             are_nines = [bool(_NINES.fullmatch(f"{code:.15g}")) for code in codes]
-            # A high value that recurs is no sign: so do the largest city and the largest dose.
-            is_odd = codes[-1] < 0 and (gap > 3 * np.ptp(rest) or len(rest) >= 4)
+            # The largest city recurs too, as do the largest dose and a full share: ask more there.
+            is_far = gap > 3 * np.ptp(rest)
+            is_high = is_far and len(rest) >= 10 and not 0 < codes[0] < 9
+            is_odd = (is_far or len(rest) >= 4) if codes[-1] < 0 else is_high
             if is_apart and (are_nines | is_odd & (counts[end] > 1) & (codes % 1 == 0)).all():
                 return codes.tolist()
     return []
@@ -207,10 +209,14 @@ def _require_words(cells: Cells, is_asked_for: bool, is_target: bool) -> None:
 
 def _categories(cells: Cells, table: Table, options: Options) -> Column:
     texts, is_gap = cells.texts.astype(object), cells.is_gap
-    # Beside a code such as EU, NA may be North America. Beside ordinary words, R means a gap.
-    has_codes = any(re.fullmatch("[A-Z]{2,5}", text) for text in set(texts[cells.is_word]))
+    # NA may be North America. As a category of its own, it is harmless even where it is not.
     is_default = set(as_list(DEFAULTS["na_values"])) <= _missing_marks(options)
-    if has_codes and is_default and cells.name != table.target and (texts == "NA").sum() > 1:
+    if (
+        cells.is_word.any()
+        and is_default
+        and cells.name != table.target
+        and (texts == "NA").sum() > 1
+    ):
         is_gap = is_gap & (texts != "NA")
     spellings = dict(zip(texts[~is_gap], cells.numbers[~is_gap]))
     if cells.name in table.categorical:
@@ -220,6 +226,11 @@ def _categories(cells: Cells, table: Table, options: Options) -> Column:
     else:
         commonest = reversed(Counter(texts[~is_gap]).most_common())
         by_fold = {text.casefold(): text for text, _ in commonest}
+        if len(by_fold) < len(spellings) and max(map(len, spellings)) == 2:  # AA, Aa and aa
+            raise TableError(
+                f"{quoted(cells.name)} holds {names(sorted(spellings))}. If letter case matters, "
+                "list it in categorical. If not, spell each one way."
+            )
         label_of = {text: by_fold[text.casefold()] for text in spellings}
     order = str.casefold if cells.is_word.any() else spellings.__getitem__
     labels = sorted(sorted(set(label_of.values())), key=order)

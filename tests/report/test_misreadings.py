@@ -91,7 +91,7 @@ def test_numbers_are_read_as_they_are_written(houses, read, cells, values):
     assert design.X["c"].tolist() == np.resize(values, 40).tolist()
 
 
-@pytest.mark.parametrize("codes", [[-200], [-1], [999], [-99.9], [9998, 9999], [888]])
+@pytest.mark.parametrize("codes", [[-200], [-1], [999], [-99.9], [9998, 9999], [888], [1000]])
 def test_a_code_for_missing_values_is_refused(houses, read, refusal, assert_holds, codes):
     table, is_coded = houses.astype(float), houses.index % 7 == 0
     table.loc[is_coded, "age"] = np.resize(codes, 6)
@@ -102,9 +102,7 @@ def test_a_code_for_missing_values_is_refused(houses, read, refusal, assert_hold
     assert_holds(read(saved(table), numeric="age"), table)
 
 
-@pytest.mark.parametrize(
-    "values", [[1, 10, 100, 1000], [-1, 0, 1, 2], [-1, 1], [0, 0, 40, 45, 50], [*range(12), 7300]]
-)
+@pytest.mark.parametrize("values", [[1, 10, 100, 1000], [-1, 0, 1, 2], [-1, 1], [0, 0, 40, 45, 50]])
 def test_values_that_merely_recur_are_no_codes(houses, read, assert_holds, values):
     table = houses.assign(age=np.resize(values, 40))
     assert_holds(read(saved(table)), table)
@@ -135,11 +133,11 @@ def test_a_totals_label_may_stand_in_a_column_of_numbers(houses, read, assert_ho
     assert_holds(read(f"{saved(houses)}合計,,{houses['price'].sum()}\n"), houses)
 
 
-def test_na_is_a_category_among_codes_but_missing_among_words(houses, read):
+def test_na_is_a_category_among_words_but_missing_in_the_target(houses, read):
     design = read(saved(houses.assign(region=np.resize(["EU", "NA", "AS"], 40))))
     assert design.columns[-1].counts() == {"AS": 13, "EU": 14, "NA": 13}
-    design = read(saved(houses.assign(sex=np.resize(["F", "NA", "M"], 40))))
-    assert design.columns[-1].counts() == {"F": 14, "M": 13}
+    design = read(saved(houses.assign(region=np.resize(["Europe", "NA", "Asia"], 40))))
+    assert design.columns[-1].counts() == {"Asia": 13, "Europe": 14, "NA": 13}
     design = read(saved(houses.assign(price=np.resize(["YES", "NA", "NO"], 40))))
     assert design.target.counts() == {"NO": 13, "YES": 14}
 

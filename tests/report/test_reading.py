@@ -199,6 +199,7 @@ def with_column(*cells):
         (with_cell("area", "inf"), {}, "'area' holds 'inf' on line 9"),
         (with_cell("area", "1e999"), {}, "'area' holds '1e999' on line 9"),
         (with_cell("area", "1_000"), {}, "'area' holds '1_000' on line 9"),
+        (with_column("AA", "Aa", "aa"), {}, "If letter case matters"),
         (with_cell("región", "12"), {}, "'12' on line 9. That is a number among words"),
         (with_column("$1", "$2", "€3"), {}, "'c' holds '€3'"),
         (with_column("12 kg", "7.5 kg", "900 g"), {}, "'c' holds '900 g'"),
