@@ -110,10 +110,10 @@ def set_numbers_apart(app: Sphinx, doctree: nodes.document, page: str) -> None:
         elif f"({equation.get('number')})" not in cited:
             equation["classes"].append("uncited")
     for _, lead in _boxes(doctree):
-        if app.builder.format == "html" and (name := LECTURES_RESULT.match(lead.astext())):
+        # A result that is only restated has become a link by now, and is left as one.
+        if app.builder.format == "html" and (name := LECTURES_RESULT.match(lead[0].astext())):
             number = nodes.inline("", name[2], classes=["lecture-number"])
-            if isinstance(lead[0], nodes.Text):
-                lead[:1] = [nodes.Text(name[1]), number, nodes.Text(lead[0][name.end() :])]
+            lead[:1] = [nodes.Text(name[1]), number, nodes.Text(lead[0].astext()[name.end() :])]
 
 
 def _is_prose(text: nodes.Text) -> bool:

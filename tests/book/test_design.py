@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from browser import HTML, PHONE, ROOT, visit
+from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 from required import stop_for_lack_of
 
@@ -82,3 +83,11 @@ def test_axe_finds_nothing_serious(browser, axe, name, theme):
         opened.page.wait_for_timeout(1000)  # the theme takes a moment to make code focusable
         opened.page.add_script_tag(path=axe)
         assert opened.page.evaluate(SERIOUS_FINDINGS) == []
+
+
+@pytest.mark.sample
+def test_a_restated_result_is_named_once():
+    page = BeautifulSoup((HTML / "chapters/b-proofs.html").read_text("utf8"), "html.parser")
+    assert page.select_one("blockquote.statement:-soup-contains(restated) strong").text == (
+        "Proposition 2.2, restated."
+    )
