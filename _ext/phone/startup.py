@@ -8,6 +8,7 @@ def _add_phone_layout() -> None:
 
     sys.path.append(str(Path(__file__).resolve().parents[1]))
     from phone.layout import rearrange
+
     from sgdlib import plots
 
     plots.layouts["screen and (max-width: 540px)"] = rearrange
