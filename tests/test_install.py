@@ -11,8 +11,8 @@ from importlib.metadata import version
 import nbformat
 import pytest
 
-from tools.chapters import CHAPTERS, ROOT
 from tools.cells import code_cells
+from tools.chapters import CHAPTERS, ROOT
 
 DEPENDENCIES = {"narwhals", "numba", "numpy", "psutil", "scipy", "tqdm"}
 THEIR_OWN = {"llvmlite", "colorama"}  # Numba's, and tqdm's on Windows
