@@ -40,6 +40,7 @@ sphinx:
     folding: _ext
     links: _ext
     numbering: _ext
+    opening: _ext
     pdf: _ext
     phone: _ext
     playground: _ext
