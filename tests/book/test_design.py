@@ -86,6 +86,13 @@ def test_axe_finds_nothing_serious(browser, axe, name, theme):
 
 
 @pytest.mark.sample
+def test_a_lesson_shows_its_picture_before_its_code():
+    page = BeautifulSoup((HTML / f"{CHAPTER}.html").read_text("utf8"), "html.parser")
+    assert page.select_one("figure.sgd-figure, .tag_parameters").name == "figure"
+    assert "settings" in page.select_one(".tag_parameters").find_previous_sibling("p").text
+
+
+@pytest.mark.sample
 def test_a_restated_result_is_named_once():
     page = BeautifulSoup((HTML / "chapters/b-proofs.html").read_text("utf8"), "html.parser")
     assert page.select_one("blockquote.statement:-soup-contains(restated) strong").text == (
