@@ -1,9 +1,8 @@
 """Open a lesson with its picture, which a notebook can draw only after the code behind it."""
 
 from docutils import nodes
+from figures import FIGURE
 from sphinx.application import Sphinx
-
-FIGURE = '<figure class="sgd-figure"'
 
 
 def lift_first_figure(app: Sphinx, doctree: nodes.document) -> None:
